@@ -18,8 +18,15 @@ def postgres(folder: Path) -> str:
     setup = "-D data -U feedloom --pwfile password -A scram-sha-256 -E UTF8 --locale C.UTF-8 --no-sync"
     run(programs / "initdb", *setup.split(), cwd=folder, **unprivileged(folder))
     command = [programs / "postgres", "-D", "data", "-h", LOOPBACK, "-p", port, "-k", "", "-N", 300]
-    # SIGQUIT is as quick as SIGKILL, and gives the shared memory back.
-    Node(folder, port, command, "ready to accept connections", refuses_root=True, stop_signal=signal.SIGQUIT).start()
+    Node(
+        folder,
+        port,
+        command,
+        "ready to accept connections",
+        refuses_root=True,
+        stop_signal=signal.SIGQUIT,  # as quick as SIGKILL, and gives the shared memory back
+        lock_file="data/postmaster.pid",
+    ).start()
     login = ["-h", LOOPBACK, "-p", port, "-U", "feedloom"]
     run(programs / "createdb", *login, "feedloom", env={"PGPASSWORD": password})
     return f"FEEDLOOM_STORE_URL=postgresql://feedloom:{password}@{LOOPBACK}:{port}/feedloom"

@@ -78,6 +78,7 @@ class Node:
     env: dict[str, Any] = field(default_factory=dict)
     refuses_root: bool = False
     stop_signal: int = signal.SIGKILL
+    lock_file: str = ""  # cleared before a start, as the server takes a killed, unreaped process for a live one
 
     @classmethod
     def under(cls, folder: Path) -> list["Node"]:
@@ -98,6 +99,8 @@ class Node:
     def start(self) -> None:
         if self.pid():
             return
+        if self.lock_file:
+            (self.folder / self.lock_file).unlink(missing_ok=True)
         (self.folder / "node.json").write_text(json.dumps(asdict(self), default=str))
         env = {"PATH": os.defpath, "HOME": self.folder, "LANG": "C.UTF-8"} | self.env
         with self.log.open("ab") as log:
