@@ -1,0 +1,3 @@
+"""Feedloom: a self-hosted news feed service."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Values, ids, events and errors."""

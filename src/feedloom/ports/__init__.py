@@ -1,0 +1,1 @@
+"""What a back end must offer, with its guarantees."""

@@ -1,0 +1,1 @@
+"""Decisions, as functions that do no I/O."""

@@ -1,0 +1,69 @@
+"""The store is the truth: records by key, time-ordered edges, their counts, and an outbox."""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from feedloom.model.changes import Change, Job, Link, Put
+from feedloom.model.edges import Edge, Relation, Side
+from feedloom.model.ids import MAX_ID
+from feedloom.model.records import Key, Kind
+
+COMMIT_MS = 10_000
+"""A commit is visible within this long of the making of its ids, clock skew included, or it fails."""
+
+
+class Backlog(Struct, frozen=True):
+    count: int = 0  # may stop counting at 100,000 a queue
+    oldest: int | None = None  # nothing pending was born before this
+
+
+class Claimed(Struct, frozen=True):
+    receipt: object
+    job: Job
+
+
+class Store(Protocol):
+    """Reads see every commit that has returned. Any call raises `Unavailable` when the engine is out of reach."""
+
+    async def commit(self, changes: Sequence[Change]) -> None:
+        """Apply all of the changes, in order and durably, or none.
+
+        Raises `Outdated` when the `expect` of a `Put` does not hold. Of racing commits that expect the same value
+        of a record and change it, one wins. After `Unavailable` the commit may or may not have happened.
+        """
+
+    async def records(self, kind: Kind, keys: Sequence[Key]) -> list[bytes | None]:
+        """The value for each key. An expired record is a missing one."""
+
+    async def edges(
+        self, side: Side, nodes: Sequence[int], limit: int, before: int = MAX_ID, after: int = 0, rising: bool = False
+    ) -> list[Edge]:
+        """The edges of all the nodes together with `after < at < before`, newest first unless `rising`."""
+
+    async def linked(self, relation: Relation, source: int, targets: Sequence[int]) -> set[int]:
+        """Those of the targets that the source has an edge to."""
+
+    async def counts(self, sides: Sequence[Side], nodes: Sequence[int]) -> list[list[int]]:
+        """For each of the sides, which must be in `COUNTED`, how many edges each node has."""
+
+    async def recount(self) -> None:
+        """Work every count out again from the edges."""
+
+    def scan_records(self, kind: Kind) -> AsyncIterator[list[Put]]:
+        """Every record that exists throughout the scan, once, in batches and in any order. Keys come as text."""
+
+    def scan_edges(self, relation: Relation) -> AsyncIterator[list[Link]]:
+        """Likewise for edges."""
+
+    async def claim(self, queue: str, limit: int) -> list[Claimed]:
+        """Jobs, roughly oldest first. Other processes are kept off them for a while; unfinished ones come again."""
+
+    async def finish(self, jobs: Sequence[Claimed]) -> None: ...
+
+    async def backlog(self, queues: Sequence[str]) -> Backlog:
+        """The unfinished jobs of the queues. A job committed before its parent was finished is never overlooked."""
+
+    async def sweep(self) -> None:
+        """Housekeeping, such as freeing expired records. Called every few seconds."""

@@ -1,0 +1,42 @@
+"""Who sees what. Every surface asks here; a post whose author or original is missing never becomes an `Entry`."""
+
+from feedloom.model.records import User
+from feedloom.model.views import Entry, Viewer
+
+
+def sees_profile(viewer: Viewer, user: User) -> bool:
+    return not user.suspended and user.id not in viewer.blocked_by
+
+
+def sees_posts_of(viewer: Viewer, user: User) -> bool:
+    """Muting is left out: it keeps posts away, but does not forbid a look."""
+    return (
+        sees_profile(viewer, user)
+        and user.id not in viewer.blocking
+        and (not user.private or user.id == viewer.id or user.id in viewer.following)
+    )
+
+
+def sees(viewer: Viewer, entry: Entry) -> bool:
+    """For a post that the viewer asks for: by id, on a profile, or in a conversation."""
+    return sees_posts_of(viewer, entry.author) and (entry.reposter is None or sees_posts_of(viewer, entry.reposter))
+
+
+def welcomes(viewer: Viewer, entry: Entry) -> bool:
+    """For a post that is brought to the viewer: in a feed, a search or a list of replies."""
+    author, reposter = entry.author, entry.reposter
+    if reposter is None and not (author.private or author.suspended):
+        return author.id not in viewer.shunned
+    muted = author.id in viewer.muting or (reposter is not None and reposter.id in viewer.muting)
+    return not muted and sees(viewer, entry)
+
+
+def belongs_in_feed(viewer: Viewer, entry: Entry) -> bool:
+    sender = (entry.reposter or entry.author).id
+    if sender != viewer.id:
+        if sender not in viewer.following:
+            return False
+        answered = entry.post.reply_to_author
+        if answered and entry.reposter is None and answered != viewer.id and answered not in viewer.following:
+            return False
+    return welcomes(viewer, entry)
