@@ -1,0 +1,1 @@
+"""One folder per technology. A driver is imported nowhere else."""

@@ -1,0 +1,125 @@
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import cast
+
+from feedloom.backends.sql.database import Collision, Database
+from feedloom.backends.sql.writing import GroupCommit
+from feedloom.batching import Batcher
+from feedloom.model.changes import Change, Link, Put
+from feedloom.model.edges import COUNTED, FIRST_ONE_WAY, Edge, Relation, Side
+from feedloom.model.errors import Unavailable
+from feedloom.model.ids import MAX_ID
+from feedloom.model.records import Key, Kind
+from feedloom.ports.store import COMMIT_MS, Backlog, Claimed
+
+SCAN_BATCH = 2_000
+_LIVE = "(expires = 0 OR expires > $3)"
+
+
+class SqlStore:
+    def __init__(self, database: Database, now: Callable[[], int]) -> None:
+        self._database, self._now = database, now
+        self._fetch = database.fetch
+        self._writes = Batcher[tuple[float, Sequence[Change], Sequence[Claimed]], None](self._write)
+        self._edge_query = cache(self._build_edge_query)
+
+    async def close(self) -> None:
+        await self._writes.idle()
+
+    async def commit(self, changes: Sequence[Change]) -> None:
+        await self._writes((time.monotonic() + COMMIT_MS / 2_000, changes, ()))
+
+    async def finish(self, jobs: Sequence[Claimed]) -> None:
+        await self._writes((time.monotonic() + COMMIT_MS / 2_000, (), jobs))
+
+    async def _write(
+        self, writes: list[tuple[float, Sequence[Change], Sequence[Claimed]]]
+    ) -> Sequence[Exception | None]:
+        for _ in range(5):
+            with suppress(Collision):
+                async with self._database.transaction() as transaction:
+                    late = sum(deadline < time.monotonic() for deadline, _, _ in writes)  # they stand in order
+                    group = GroupCommit(self._database, transaction, self._now())
+                    outcomes = await group.apply([changes for _, changes, _ in writes[late:]])
+                    if finished := [job.receipt for _, _, jobs in writes for job in jobs]:
+                        await transaction.fetch("DELETE FROM outbox WHERE id = ANY($1)", finished)
+                return [Unavailable("the store is too busy")] * late + [*outcomes]
+        raise Unavailable("the store is too busy")
+
+    async def records(self, kind: Kind, keys: Sequence[Key]) -> list[bytes | None]:
+        names = list(map(str, keys))
+        select = f"SELECT key, value FROM records WHERE kind = $1 AND key = ANY($2) AND {_LIVE}"
+        found = {row[0]: row[1] for row in await self._fetch(select, int(kind), names, self._now())}
+        return [found.get(name) for name in names]
+
+    async def edges(
+        self, side: Side, nodes: Sequence[int], limit: int, before: int = MAX_ID, after: int = 0, rising: bool = False
+    ) -> list[Edge]:
+        single = len(nodes) == 1
+        query = self._edge_query(side.number, single, rising)
+        return cast(list[Edge], await self._fetch(query, nodes[0] if single else list(nodes), after, before, limit))
+
+    def _build_edge_query(self, side: int, single: bool, rising: bool) -> str:
+        relation, incoming = divmod(side, 2)
+        node, other = ("target", "source") if incoming else ("source", "target")
+        select = f"SELECT at, {other} FROM edges WHERE relation = {relation} AND at > $2 AND at < $3"
+        if incoming:
+            select += f" AND relation < {FIRST_ONE_WAY}"  # SQLite uses a partial index only when this is spelt out
+        order = f"ORDER BY at {'ASC' if rising else 'DESC'} LIMIT $4"
+        return f"{select} AND {node} = $1 {order}" if single else self._database.merged(select, node, order)
+
+    async def linked(self, relation: Relation, source: int, targets: Sequence[int]) -> set[int]:
+        select = "SELECT target FROM edges WHERE relation = $1 AND source = $2 AND target = ANY($3)"
+        return {target for (target,) in await self._fetch(select, int(relation), source, list(targets))}
+
+    async def counts(self, sides: Sequence[Side], nodes: Sequence[int]) -> list[list[int]]:
+        found: dict[tuple[int, int], int] = {}
+        for node, side, n in await self._fetch("SELECT node, side, n FROM counts WHERE node = ANY($1)", list(nodes)):
+            found[node, side] = found.get((node, side), 0) + n
+        return [[max(0, found.get((node, side.number), 0)) for node in nodes] for side in sides]
+
+    async def recount(self) -> None:
+        async with self._database.transaction(slow=True) as transaction:
+            await transaction.fetch("DELETE FROM counts")
+            for side in COUNTED:
+                node = "target" if side.incoming else "source"
+                await transaction.fetch(
+                    f"""INSERT INTO counts (node, side, shard, n) SELECT {node}, {side.number}, 0, count(*)
+                        FROM edges WHERE relation = {side.relation:d} GROUP BY {node}"""
+                )
+
+    async def scan_records(self, kind: Kind) -> AsyncIterator[list[Put]]:
+        select = f"SELECT key, value, expires FROM records WHERE kind = $1 AND key > $2 AND {_LIVE} ORDER BY key"
+        last = ""
+        while rows := await self._fetch(f"{select} LIMIT {SCAN_BATCH}", int(kind), last, self._now()):
+            yield [Put(kind, key, value, expires=expires) for key, value, expires in rows]
+            last = rows[-1][0]
+
+    async def scan_edges(self, relation: Relation) -> AsyncIterator[list[Link]]:
+        select = f"""SELECT source, target, at FROM edges WHERE relation = $1 AND (source, target) > ($2, $3)
+                     ORDER BY source, target LIMIT {SCAN_BATCH}"""
+        source = target = -1
+        while rows := await self._fetch(select, int(relation), source, target):
+            yield [Link(relation, *row) for row in rows]
+            source, target, _ = rows[-1]
+
+    async def claim(self, queue: str, limit: int) -> list[Claimed]:
+        return [Claimed(*each) for each in await self._database.claim(queue, limit)]
+
+    async def backlog(self, queues: Sequence[str]) -> Backlog:
+        """One statement, so that a job that moves between queues is seen in one or the other."""
+        select = "SELECT count(*), min(born) FROM (SELECT born FROM outbox WHERE queue = ${} ORDER BY born {}) AS q"
+        query = " UNION ALL ".join(select.format(n + 1, "LIMIT 100000") for n in range(len(queues)))
+        rows = await self._fetch(query, *queues)
+        return Backlog(sum(count for count, _ in rows), min((born for count, born in rows if count), default=None))
+
+    async def sweep(self) -> None:
+        expired = "expires > 0 AND expires <= $1"
+        now = self._now()
+        while rows := await self._fetch(f"SELECT kind, key FROM records WHERE {expired} LIMIT {SCAN_BATCH}", now):
+            with suppress(Collision):
+                async with self._database.transaction() as transaction:
+                    delete = f"DELETE FROM records WHERE {expired} AND kind = $2 AND key = $3"
+                    await transaction.run_each(delete, [(now, *row) for row in rows])

@@ -1,0 +1,125 @@
+"""The embedded store.
+
+Statements run on the event loop: they take microseconds, and a thread would wait for the GIL after every row.
+Only what waits, for the write lock or for the disk, runs in a thread.
+"""
+
+import asyncio
+import re
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, closing
+from functools import lru_cache
+from pathlib import Path
+
+import sqlalchemy
+from msgspec import json
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
+
+from feedloom.backends.sql.database import Row, Transaction
+from feedloom.backends.sql.migrations import migrate
+from feedloom.backends.sql.store import SqlStore
+from feedloom.model.changes import Job
+from feedloom.model.errors import Refused, Unavailable
+
+LOCK_WAIT_SECONDS = 5
+
+
+@asynccontextmanager
+async def open_sqlite(path: Path, now: Callable[[], int]) -> AsyncIterator[SqlStore]:
+    try:
+        await asyncio.to_thread(_prepare, path)
+    except (sqlite3.DatabaseError, sqlalchemy.exc.DatabaseError) as error:
+        raise Refused(f"cannot open {path}: {getattr(error, 'orig', error)}") from None
+    with closing(_connect(path)) as reader, closing(_connect(path)) as writer, ThreadPoolExecutor(1) as thread:
+        writer.executescript("PRAGMA cache_size = -131072; PRAGMA wal_autocheckpoint = 4000")
+        store = SqlStore(_Database(reader, writer, thread), now)
+        try:
+            yield store
+        finally:
+            await store.close()
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+    connection.executescript(
+        "PRAGMA synchronous = FULL; PRAGMA mmap_size = 536870912; PRAGMA journal_size_limit = 67108864"
+    )
+    return connection
+
+
+# SQLite refuses at once, instead of waiting, when two processes switch a new file to WAL together.
+@retry(
+    retry=retry_if_exception_type(sqlite3.OperationalError),
+    stop=stop_after_delay(2),
+    wait=wait_fixed(0.05),
+    reraise=True,
+)
+def _prepare(path: Path) -> None:
+    with closing(_connect(path)) as connection:
+        connection.execute("PRAGMA journal_mode = WAL")
+    engine = sqlalchemy.create_engine("sqlite://", creator=lambda: _connect(path), poolclass=sqlalchemy.NullPool)
+    with engine.begin() as migrating:
+        migrating.exec_driver_sql("BEGIN IMMEDIATE")
+        migrate(migrating)
+
+
+@lru_cache(512)
+def _dialect(sql: str) -> str:
+    return re.sub(r"= ANY\((\$\d+)\)", r"IN (SELECT value FROM json_each(\1))", sql).replace("$", "?")
+
+
+class _Connection:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    async def fetch(self, sql: str, *parameters: object) -> Sequence[Row]:
+        values = [json.encode(each).decode() if type(each) is list else each for each in parameters]
+        try:
+            return self._connection.execute(_dialect(sql), values).fetchall()
+        except sqlite3.OperationalError as error:
+            raise Unavailable(f"the store failed: {error}") from error
+
+    async def run_each(self, sql: str, rows: Sequence[Row]) -> None:
+        if rows:
+            self._connection.executemany(_dialect(sql), rows)
+
+    async def changed_by(self, sql: str, rows: Sequence[Row]) -> Sequence[Row]:
+        execute, statement = self._connection.cursor().execute, _dialect(sql)
+        return [row for row in rows if execute(statement, row).rowcount]
+
+
+class _Database(_Connection):
+    row_lock = ""
+    count_shard = 0
+
+    def __init__(self, reader: sqlite3.Connection, writer: sqlite3.Connection, thread: ThreadPoolExecutor) -> None:
+        super().__init__(reader)
+        self._writer, self._thread = writer, thread
+        self._turn = asyncio.Lock()
+
+    @asynccontextmanager
+    async def transaction(self, slow: bool = False) -> AsyncIterator[Transaction]:
+        in_thread = asyncio.get_running_loop().run_in_executor
+        async with self._turn:
+            try:
+                await in_thread(self._thread, self._writer.execute, "BEGIN IMMEDIATE")
+                yield _Connection(self._writer)
+                await in_thread(self._thread, self._writer.commit)
+            except BaseException as error:
+                await in_thread(self._thread, self._writer.rollback)
+                if isinstance(error, sqlite3.OperationalError):
+                    raise Unavailable(f"the store cannot write: {error}") from error
+                raise
+
+    def merged(self, select: str, node: str, order: str) -> str:
+        """SQLite leaves a node's edges by itself once they no longer make the limit."""
+        return f"{select} AND {node} = ANY($1) {order}"
+
+    async def claim(self, queue: str, limit: int) -> Sequence[tuple[int, Job]]:
+        """Only one process serves from a SQLite file, so there is no one to keep off a job."""
+        rows = await self.fetch(
+            "SELECT id, born, payload FROM outbox WHERE queue = $1 ORDER BY born LIMIT $2", queue, limit
+        )
+        return [(number, Job(queue, born, payload)) for number, born, payload in rows]

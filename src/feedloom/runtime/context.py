@@ -1,0 +1,83 @@
+"""Everything that an action, a read or a consumer works with."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from feedloom.model.changes import Change
+from feedloom.model.errors import Unavailable
+from feedloom.model.events import Event, Staled
+from feedloom.model.views import Window
+from feedloom.ports.cache import Cache
+from feedloom.ports.events import EventLog
+from feedloom.ports.store import Store
+from feedloom.runtime.clock import Clock
+from feedloom.runtime.memo import Memo, stale_keys
+from feedloom.runtime.node import Node
+from feedloom.settings import Settings
+
+REBUILDS_AT_ONCE = 8
+
+
+@dataclass(slots=True)
+class Stats:
+    """Totals since this process started."""
+
+    reads: int = 0
+    posts: int = 0
+    deliveries: int = 0
+    rebuilds: int = 0
+    partial_pages: int = 0
+    timelines_shed: int = 0
+    dead_letters: int = 0
+
+
+@dataclass(slots=True, kw_only=True)
+class Context:
+    settings: Settings
+    clock: Clock
+    store: Store
+    cache: Cache
+    log: EventLog
+    node: Node
+    memo: Memo
+    installation: str  # a random name for this store's data, which keeps its cache keys apart from another's
+    stats: Stats = field(default_factory=Stats)
+    horizon: int = 0  # every post with a lower id has been committed and delivered
+    rebuilding: dict[tuple[int, int], asyncio.Task[Window | None]] = field(default_factory=dict)
+    rebuild_slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(REBUILDS_AT_ONCE))
+
+    async def commit(self, changes: Sequence[Change], *events: Event) -> None:
+        """Make changes durable together with their events, and drop what they make stale."""
+        stale = stale_keys(changes)
+        if stale and self.settings.cache_url:
+            # A shared cache outlives this process, and may be out of reach now: a consumer invalidates once more.
+            events = (*events, Staled(tuple(stale)))
+        try:
+            await self.log.commit(changes, self._dated(events))
+        finally:
+            with suppress(Unavailable):
+                await self.cache.invalidate(stale)
+
+    async def publish(self, *events: Event) -> None:
+        await self.log.publish(self._dated(events))
+
+    def _dated(self, events: Sequence[Event]) -> Sequence[Event]:
+        now = self.clock.now()
+        for event in events:
+            event.born = event.born or now
+        return events
+
+
+@dataclass(frozen=True, slots=True)
+class Consumer:
+    """Keeps one kind of derived data. `apply` must bear repeats, any order, and other processes doing the same."""
+
+    group: str
+    events: tuple[type[Event], ...]
+    apply: Callable[[Context, list[Event]], Awaitable[None]]
+    batch: int = 500
+    pause: float = 0.1  # seconds of rest after a batch that was not full, so that the next one is fuller
+    feeds_depend_on_it: bool = False
+    runs_here: Callable[[Context], bool] = lambda _: True

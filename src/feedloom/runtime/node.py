@@ -1,0 +1,70 @@
+"""This process's place among the others: a leased node number, and the ids that it gives out."""
+
+import random
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.json import decode, encode
+
+from feedloom.model.changes import Outdated, Put
+from feedloom.model.errors import Refused, Unavailable
+from feedloom.model.ids import NODES, SEQUENCES, id_at
+from feedloom.model.records import Kind
+from feedloom.ports.store import Store
+from feedloom.runtime.clock import Clock
+
+LEASE_MS = 30_000
+
+
+class Lease(Struct, frozen=True):
+    until: int  # no id of this node is dated later
+    place: str  # the host and the data folder
+    setup: str  # what must match for two processes to serve side by side; empty for one that does not serve
+
+
+class Node:
+    def __init__(self, store: Store, clock: Clock, place: str, setup: str) -> None:
+        self._store, self._clock, self._place, self._setup = store, clock, place, setup
+        self._held: bytes | None = None
+        self._number = self._until = self._ms = self._sequence = 0
+
+    def next_id(self) -> int:
+        self._sequence += 1
+        if (now := self._clock.now()) > self._ms or self._sequence == SEQUENCES:
+            self._ms, self._sequence = max(now, self._ms + 1), 0
+        if self._ms > self._until:
+            raise Unavailable("the store has been out of reach for too long to make ids")
+        return id_at(self._ms, self._number, self._sequence)
+
+    async def renew(self) -> None:
+        """Extend the lease once a third of it has passed, or take another number if it was lost."""
+        now = self._clock.now()
+        if self._until - now > LEASE_MS * 2 // 3:
+            return
+        if self._held and await self._write(self._number, self._held, now + LEASE_MS):
+            return
+        for number in random.sample(range(NODES), NODES):
+            (held,) = await self._store.records(Kind.NODE, [number])
+            free = held is None or decode(held, type=Lease).until < now
+            if free and await self._write(number, held, now + LEASE_MS):
+                return
+        raise Refused(f"all {NODES} node numbers are in use")
+
+    async def release(self) -> None:
+        with suppress(Unavailable):
+            await self._write(self._number, self._held, max(self._ms, self._clock.now()))
+
+    async def others(self) -> list[Lease]:
+        """The other processes that serve, or did until moments ago."""
+        puts = [put async for batch in self._store.scan_records(Kind.NODE) for put in batch]
+        leases = [decode(put.value, type=Lease) for put in puts if put.value and put.key != str(self._number)]
+        return [lease for lease in leases if lease.setup and lease.until > self._clock.now()]
+
+    async def _write(self, number: int, expect: bytes | None, until: int) -> bool:
+        value = encode(Lease(until, self._place, self._setup))
+        try:
+            await self._store.commit([Put(Kind.NODE, number, value, expect)])
+        except Outdated:
+            return False
+        self._number, self._held, self._until = number, value, until
+        return True
