@@ -1,0 +1,1 @@
+"""Writes. Each commits its rows together with its events."""

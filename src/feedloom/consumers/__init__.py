@@ -1,0 +1,15 @@
+"""Derived data, kept up to date from events."""
+
+from feedloom.consumers.caches import CACHES
+from feedloom.consumers.fanout import AUDIENCES, FANOUT, PAGES
+from feedloom.consumers.tidying import TIDYING
+
+CONSUMERS = (
+    TIDYING,
+    FANOUT,
+    AUDIENCES,
+    PAGES,
+    CACHES,
+)
+GROUPS = [consumer.group for consumer in CONSUMERS]
+FEED_GROUPS = [consumer.group for consumer in CONSUMERS if consumer.feeds_depend_on_it]

@@ -1,0 +1,146 @@
+"""Puts a `Context` together. The only place that chooses back ends; a driver is imported only when it is asked for."""
+
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
+from uuid import uuid4
+
+from msgspec.structs import replace
+
+from feedloom import folder
+from feedloom.backends.memory import MemoryCache
+from feedloom.backends.outbox import OutboxLog
+from feedloom.backends.sqlite import open_sqlite
+from feedloom.consumers import CONSUMERS
+from feedloom.consumers.caches import rebuild_timelines
+from feedloom.model.changes import Outdated, Put
+from feedloom.model.errors import Refused, Unavailable
+from feedloom.model.records import Kind
+from feedloom.ports.cache import Cache
+from feedloom.ports.events import EventLog, Subscriptions
+from feedloom.ports.store import Store
+from feedloom.runtime.clock import Clock
+from feedloom.runtime.context import Context
+from feedloom.runtime.loading import load_records
+from feedloom.runtime.memo import Memo
+from feedloom.runtime.node import LEASE_MS, Node
+from feedloom.settings import Settings
+from feedloom.upkeep import RENEWING, advance_horizon, keeping_up
+
+
+@asynccontextmanager
+async def open_context(
+    settings: Settings, url: str | None = None, clock: Clock | None = None
+) -> AsyncIterator[Context]:
+    """A server gives its `url` and a worker an empty one. Other commands give none, and may run beside either."""
+    clock = clock or Clock()
+    folder.prepare(settings.data_dir)
+    settings = replace(settings, admin_key=settings.admin_key or folder.admin_key(settings.data_dir))
+    place = f"{socket.gethostname()}:{settings.data_dir.resolve()}"
+    setup = "" if url is None else _setup(settings, place)
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        if url is not None:
+            stack.enter_context(folder.serving_from(settings.data_dir, not settings.clustered, url))
+        store = await enter(open_store(settings, clock))
+        installation = await _installation(store)
+        cache = await enter(open_cache(settings, clock, installation))
+        log = await enter(open_log(settings, store, {consumer.group: consumer.events for consumer in CONSUMERS}))
+        node = Node(store, clock, place, setup)
+        await node.renew()
+        stack.push_async_callback(node.release)
+        ctx = Context(
+            settings=settings,
+            clock=clock,
+            store=store,
+            cache=cache,
+            log=log,
+            node=node,
+            memo=Memo(store, cache, settings.memory_mb << 20, settings.timeline_size),
+            installation=installation,
+        )
+        if url is not None:
+            await _join(ctx, place, setup)
+        await enter(keeping_up(ctx, RENEWING))
+        yield ctx
+
+
+def open_store(settings: Settings, clock: Clock) -> AbstractAsyncContextManager[Store]:
+    match _scheme(settings.store_url):
+        case "":
+            return open_sqlite(settings.data_dir / "feedloom.db", clock.now)
+        case "postgresql" | "postgres":
+            with _extra("postgres"):
+                from feedloom.backends.postgres import open_postgres
+            return open_postgres(settings.store_url, clock.now)
+    raise Refused("must start with postgresql:// or cassandra://", "FEEDLOOM_STORE_URL")
+
+
+def open_cache(settings: Settings, clock: Clock, installation: str) -> AbstractAsyncContextManager[Cache]:
+    inactive_seconds = settings.inactive_days * 86_400
+    match _scheme(settings.cache_url):
+        case "":
+            return nullcontext(
+                MemoryCache(clock.now, settings.timeline_size, inactive_seconds, settings.memory_mb << 20)
+            )
+    raise Refused("must start with redis://, rediss://, redis+cluster:// or rediss+cluster://", "FEEDLOOM_CACHE_URL")
+
+
+def open_log(settings: Settings, store: Store, subscriptions: Subscriptions) -> AbstractAsyncContextManager[EventLog]:
+    match _scheme(settings.events_url):
+        case "":
+            return nullcontext(OutboxLog(store, subscriptions))
+    raise Refused("must start with kafka://", "FEEDLOOM_EVENTS_URL")
+
+
+def _scheme(url: str) -> str:
+    return url and url.partition("://")[0]
+
+
+@contextmanager
+def _extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise Refused(f"{error.name} is missing: install Feedloom with its [{name}] extra") from None
+
+
+async def _installation(store: Store) -> str:
+    while not (name := (await load_records(store, Kind.META, str, ["installation"]))[0]):
+        with suppress(Outdated):
+            await store.commit([Put.claim(Kind.META, "installation", uuid4().hex[:8])])
+    return name
+
+
+def _setup(settings: Settings, place: str) -> str:
+    cache = "a shared cache" if settings.cache_url else f"an in-process cache (at {place})"
+    return f"{cache} and {'Kafka' if settings.events_url else 'the outbox'}"
+
+
+async def _join(ctx: Context, place: str, setup: str) -> None:
+    """Refuse to serve beside a process whose caches or events this one would not share.
+
+    Those on the same folder are sorted out by its lock, which unlike a lease ends with a crash.
+    """
+    for other in await ctx.node.others():
+        if other.setup != setup and other.place != place:
+            raise Refused(
+                f"a process at {other.place} uses this store with {other.setup}, and this one would use {setup}, so "
+                "feeds would be wrong. Give all of them the same FEEDLOOM_CACHE_URL and FEEDLOOM_EVENTS_URL. "
+                f"One that has crashed is forgotten after {LEASE_MS // 1000} seconds"
+            )
+    (last,) = await load_records(ctx.store, Kind.META, str, ["setup"])
+    if last != setup:
+        if last:  # a shared cache has missed what happened while it was not in use
+            with suppress(Unavailable):
+                await rebuild_timelines(ctx)
+        await ctx.store.commit([Put.of(Kind.META, "setup", setup)])
+    with suppress(Unavailable):
+        await advance_horizon(ctx)

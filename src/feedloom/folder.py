@@ -1,0 +1,64 @@
+"""The data folder: its admin key, and the lock that says who serves from it."""
+
+import fcntl
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from feedloom.model.errors import Refused
+
+
+def prepare(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise Refused(f"cannot use {folder}: {error.strerror}", "FEEDLOOM_DATA_DIR") from None
+
+
+def key_path(folder: Path) -> Path:
+    return folder / "admin.key"
+
+
+def admin_key(folder: Path) -> str:
+    """Generated once. It appears whole or not at all, however many processes start together."""
+    if not key_path(folder).exists():
+        with NamedTemporaryFile("w", dir=folder) as file, suppress(FileExistsError):
+            file.write(secrets.token_hex(32) + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+            os.link(file.name, key_path(folder))
+    if not (key := key_path(folder).read_text().strip()):
+        raise Refused(f"{key_path(folder)} is empty; delete it to get a new key")
+    return key
+
+
+@contextmanager
+def serving_from(folder: Path, alone: bool, url: str) -> Iterator[None]:
+    """Hold the folder's lock, which the system frees however this process ends."""
+    with (folder / "server.lock").open("a+") as file:
+        try:
+            fcntl.flock(file, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Refused(
+                f"another server is already running on the data folder {folder}. Two would each cache feeds that "
+                "miss the other's posts: stop it, choose another FEEDLOOM_DATA_DIR, or give both a "
+                "FEEDLOOM_STORE_URL and a FEEDLOOM_CACHE_URL"
+            ) from None
+        file.truncate(0)
+        file.write(url)
+        file.flush()
+        yield
+
+
+def lone_server(folder: Path) -> str | None:
+    """The address of the server that has this folder to itself, if one is running."""
+    with (folder / "server.lock").open("a+") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.seek(0)
+            return file.read()
+    return None

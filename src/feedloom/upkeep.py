@@ -1,0 +1,62 @@
+"""What every process does now and then."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+import structlog
+
+from feedloom.consumers import FEED_GROUPS
+from feedloom.model.errors import Unavailable
+from feedloom.model.ids import id_at
+from feedloom.ports.store import COMMIT_MS
+from feedloom.rules.fanout import idle_limit
+from feedloom.runtime.context import Context
+
+Chore = Callable[[Context], Awaitable[object]]
+
+log = structlog.get_logger()
+
+
+async def advance_horizon(ctx: Context) -> None:
+    now = ctx.clock.now()
+    oldest = (await ctx.log.backlog(FEED_GROUPS)).oldest
+    await ctx.cache.sync()
+    ctx.horizon = max(ctx.horizon, id_at(min(now, oldest or now) - COMMIT_MS))
+
+
+async def shed_fan_out(ctx: Context) -> None:
+    """When deliveries fall far behind, give up the timelines of those who have been away longest."""
+    oldest = (await ctx.log.backlog(FEED_GROUPS)).oldest
+    if oldest and (idle := idle_limit((ctx.clock.now() - oldest) / 1000, ctx.settings.inactive_days * 86_400)):
+        shed = await ctx.cache.shed(idle)
+        ctx.stats.timelines_shed += shed
+
+
+RENEWING: list[tuple[float, Chore]] = [(1, lambda ctx: ctx.node.renew())]
+SERVING: list[tuple[float, Chore]] = [
+    (0.25, advance_horizon),
+    (5, lambda ctx: ctx.store.sweep()),
+    (10, shed_fan_out),
+]
+
+
+@asynccontextmanager
+async def keeping_up(ctx: Context, chores: list[tuple[float, Chore]]) -> AsyncIterator[None]:
+    async def repeat(seconds: float, chore: Chore) -> None:
+        while True:
+            await asyncio.sleep(seconds)
+            try:
+                await chore(ctx)
+            except Unavailable:
+                pass
+            except Exception:
+                log.exception("chore failed")
+
+    tasks = [asyncio.create_task(repeat(*each)) for each in chores]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
