@@ -1,0 +1,1 @@
+"""HTTP: routes translate requests into actions and reads, and hold no rules."""

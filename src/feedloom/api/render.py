@@ -1,0 +1,97 @@
+"""Entries and accounts as JSON. A post and an author are each encoded once, and pages are joined from the pieces."""
+
+from collections.abc import Sequence
+
+from msgspec import UNSET, Raw
+from msgspec.json import encode
+from msgspec.structs import asdict
+
+from feedloom.api import shapes
+from feedloom.model.ids import time_at, time_of
+from feedloom.model.records import User
+from feedloom.model.views import Card, Entry, Profile, Viewer
+from feedloom.reads.posts import marks_on
+from feedloom.reads.users import Account
+from feedloom.rules.text import entities
+from feedloom.runtime.context import Context
+
+_ENDINGS = [
+    [b',"likedByMe":%b,"repostedByMe":%b},' % (liked, reposted) for reposted in (b"false", b"true")]
+    for liked in (b"false", b"true")
+]
+
+
+def author(ctx: Context, user: User) -> shapes.Author:
+    return shapes.Author(
+        user_id=str(user.id), handle=user.handle, name=user.name, avatar_url=None, verified=user.verified
+    )
+
+
+def user(ctx: Context, viewer: Viewer, account: Account) -> shapes.User:
+    profile, totals = account.profile, account.totals
+    return shapes.User(
+        **asdict(author(ctx, profile)),
+        bio=profile.bio,
+        location=profile.location,
+        private=profile.private,
+        suspended=profile.suspended,
+        follower_count=totals.followers,
+        following_count=totals.following,
+        post_count=totals.posts,
+        created_at=time_of(profile.id),
+        followed_by_me=profile.id in viewer.following,
+        requested_by_me=account.requested,
+        muted_by_me=profile.id in viewer.muting,
+        blocked_by_me=profile.id in viewer.blocking,
+    )
+
+
+def content(ctx: Context, card: Card) -> shapes.PostContent:
+    return shapes.PostContent(
+        post_id=str(card.id),
+        text=card.text,
+        media=[],
+        created_at=time_of(card.id),
+        like_count=card.likes,
+        repost_count=card.reposts,
+        reply_count=card.replies,
+        reply_to=str(card.reply_to) if card.reply_to else UNSET,
+        edited_at=time_at(card.edited_at) if card.edited_at else UNSET,
+        entities=entities(card.text) or UNSET,
+        location=card.location or UNSET,
+        data=Raw(card.data) if card.data else UNSET,
+        ref=card.ref or UNSET,
+    )
+
+
+async def posts(ctx: Context, viewer: Viewer, entries: Sequence[Entry]) -> bytes:
+    """The entries as `shapes.Post`, with commas between them and no brackets around."""
+    if not entries:
+        return b""
+    liked, reposted = await marks_on(ctx, viewer, entries)
+    pieces: list[bytes] = []
+    for entry in entries:
+        card, writer = entry.post, entry.author
+        pieces += card.json or _content_json(ctx, card), writer.json or _author_json(ctx, writer)
+        if entry.reposter is not None:
+            reposter = entry.reposter.json or _author_json(ctx, entry.reposter)
+            pieces.append(b',"repostedBy":%b,"repostId":"%d"' % (reposter, entry.id))
+        pieces.append(_ENDINGS[card.id in liked][card.id in reposted])
+    pieces[-1] = pieces[-1][:-1]
+    return b"".join(pieces)
+
+
+def listing(items: bytes, cursor: object, more_fields: bytes = b"") -> bytes:
+    """A list around rendered items. Cursors hold nothing that JSON would escape."""
+    following = b"null" if cursor is None else b'"%b"' % str(cursor).encode()
+    return b'{"items":[%b],"nextCursor":%b%b}' % (items, following, more_fields)
+
+
+def _content_json(ctx: Context, card: Card) -> bytes:
+    card.json = encode(content(ctx, card))[:-1] + b',"author":'
+    return card.json
+
+
+def _author_json(ctx: Context, profile: Profile) -> bytes:
+    profile.json = encode(author(ctx, profile))
+    return profile.json

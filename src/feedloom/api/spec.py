@@ -1,0 +1,53 @@
+"""The OpenAPI spec: Litestar's own, with what the gateway adds to every route."""
+
+from typing import Any
+
+from litestar import get
+from litestar.openapi import OpenAPIConfig
+from litestar.openapi.plugins import SwaggerRenderPlugin
+from litestar.routes import HTTPRoute
+from msgspec.json import schema_components
+
+from feedloom import __version__
+from feedloom.api import shapes
+from feedloom.api.admission import GUARDED, OPEN
+from feedloom.api.call import Call
+from feedloom.api.problems import MEDIA_TYPE
+
+CONFIG = OpenAPIConfig(
+    title="Feedloom",
+    version=__version__,
+    path="/docs",
+    render_plugins=[SwaggerRenderPlugin(path="/")],
+    use_handler_docstrings=True,
+    operation_id_creator=lambda handler, *_: handler.handler_name,
+)
+
+_ACT_AS = {"name": "Act-As", "description": "With the admin key: the userId or @handle to act for"}
+_KEY = {"name": "Idempotency-Key", "description": "For 24 hours, a repeat with this key returns the first result"}
+
+
+@get("/openapi.json", include_in_schema=False, media_type="application/json")
+async def get_spec(request: Call) -> dict[str, Any]:
+    spec = request.app.openapi_schema.to_schema()
+    (problem,), schemas = schema_components([shapes.Problem], ref_template="#/components/schemas/{name}")
+    spec["components"]["schemas"] |= schemas
+    spec["components"]["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
+    failure = {"description": "What went wrong, and with which field", "content": {MEDIA_TYPE: {"schema": problem}}}
+    creating = {
+        handler.handler_name
+        for route in request.app.routes
+        if isinstance(route, HTTPRoute)
+        for handler in route.route_handlers
+        if handler.opt.get("creates")
+    }
+    for path, operations in spec["paths"].items():
+        for method, operation in operations.items():
+            operation["responses"].pop("400", None)
+            operation["responses"] |= {"4XX": failure, "5XX": failure}
+            if path.startswith(GUARDED):
+                operation["security"] = [{"bearer": []}, *([{}] if (method.upper(), path) in OPEN else [])]
+                headers = [_ACT_AS, _KEY] if operation["operationId"] in creating else [_ACT_AS]
+                parameters = operation.setdefault("parameters", [])
+                parameters += [{**header, "in": "header", "schema": {"type": "string"}} for header in headers]
+    return spec

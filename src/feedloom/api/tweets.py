@@ -1,0 +1,83 @@
+"""Routes for clients written to the tweet-style shape. They only translate."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from litestar import Router, get, post
+from litestar.params import JSONBody
+from msgspec import Struct
+
+from feedloom.actions.posts import NewPost
+from feedloom.api.call import CREATES, LIMIT, Call, Cursor, Limit
+from feedloom.api.feed import FeedQuery, latest_page
+from feedloom.api.posts import publish
+from feedloom.model.errors import Problem
+from feedloom.model.ids import time_of
+from feedloom.model.views import Entry
+from feedloom.runtime.context import Context
+
+_FIELDS = {"text": "content", "replyTo": "reply_to", "mediaIds": "media_ids"}
+
+
+class NewTweet(Struct, forbid_unknown_fields=True):
+    content: str
+    reply_to: str | None = None
+
+
+class Metrics(Struct):
+    likes: int
+    retweets: int
+    replies: int
+
+
+class TweetAuthor(Struct):
+    id: str
+    name: str
+    handle: str
+
+
+class Tweet(Struct):
+    id: str
+    author_id: str
+    author: TweetAuthor
+    content: str
+    media: list[Any]
+    created_at: datetime
+    metrics: Metrics
+
+
+class TweetList(Struct):
+    tweets: list[Tweet]
+    next_cursor: str | None
+    has_more: bool
+
+
+def tweet(ctx: Context, entry: Entry) -> Tweet:
+    card, author = entry.post, TweetAuthor(str(entry.author.id), entry.author.name, f"@{entry.author.handle}")
+    metrics = Metrics(card.likes, card.reposts, card.replies)
+    return Tweet(str(card.id), author.id, author, card.text, [], time_of(card.id), metrics)
+
+
+def tweet_list(ctx: Context, entries: Sequence[Entry], cursor: object) -> TweetList:
+    return TweetList(
+        [tweet(ctx, entry) for entry in entries], None if cursor is None else str(cursor), cursor is not None
+    )
+
+
+@post("/tweets", opt=CREATES)
+async def publish_tweet(request: Call, data: JSONBody[NewTweet]) -> Tweet:
+    try:
+        return tweet(request.ctx, await publish(request, NewPost(data.content, reply_to=data.reply_to)))
+    except Problem as problem:
+        problem.field = _FIELDS.get(problem.field or "", problem.field)
+        raise
+
+
+@get("/timeline/home")
+async def home_timeline(request: Call, cursor: Cursor = None, limit: Limit = LIMIT) -> TweetList:
+    page = await latest_page(request.ctx, request.me, FeedQuery(cursor, limit))
+    return tweet_list(request.ctx, page.entries, page.next)
+
+
+router = Router("/v1", tags=["tweet-style"], route_handlers=[publish_tweet, home_timeline])

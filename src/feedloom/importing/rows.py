@@ -1,0 +1,147 @@
+"""Files as rows of named fields: JSON Lines, or a table with any common separator and perhaps a title above it."""
+
+import csv
+import gzip
+import io
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import IO
+
+from msgspec import DecodeError, Struct, json
+
+from feedloom.model import limits
+from feedloom.model.errors import Invalid, Refused
+
+HEADER_WITHIN = 30  # lines
+SEPARATORS = ",\t;|"
+
+Row = tuple[int, dict[str, object] | Invalid]
+"""A line number, and the fields that are filled in or why they cannot be read."""
+
+
+class Columns(Struct, frozen=True):
+    required: Sequence[str]
+    optional: Sequence[str] = ()
+    aliases: dict[str, str] = {}
+    headerless: bool = False  # a file may hold just the required columns, in order
+
+    def name_of(self, heading: str) -> str | None:
+        """`Created at`, `created_at` and `CREATEDAT` are all `createdAt`."""
+        plain = re.sub(r"[\W_]", "", heading).lower()
+        return next(
+            (name for name in (*self.required, *self.optional) if name.lower() == plain), self.aliases.get(plain)
+        )
+
+
+def read_rows(file: IO[bytes], zipped: bool, columns: Columns) -> Iterator[Row]:
+    text = io.TextIOWrapper(gzip.GzipFile(fileobj=file) if zipped else file, encoding="utf-8-sig", newline="")
+    lines = _bounded_lines(text)
+    head = list(islice(lines, HEADER_WITHIN))
+    while head and not any(map(_has_content, head)) and (line := next(lines, None)):
+        head.append(line)
+    if next((line for line in head if line.strip()), "{").lstrip().startswith("{"):
+        yield from _json_rows(chain(head, lines), columns)
+    elif header := _find_header(head, columns):
+        index, separator, names = header
+        yield from _table_rows(chain(head[index + 1 :], lines), index + 1, separator, names)
+    elif columns.headerless:
+        yield from _bare_rows(chain(head, lines), columns.required)
+    else:
+        raise Refused(
+            f"none of the first {HEADER_WITHIN} lines is a header that names {' and '.join(columns.required)}"
+        )
+
+
+def _has_content(line: str) -> bool:
+    return bool(line.strip()) and not line.startswith("#")
+
+
+def _bounded_lines(text: IO[str]) -> Iterator[str]:
+    number = 0
+    try:
+        while line := text.readline(limits.IMPORT_LINE_LENGTH + 1):
+            number += 1
+            if len(line) > limits.IMPORT_LINE_LENGTH:
+                raise Refused(f"line {number} is over the limit of {limits.IMPORT_LINE_LENGTH:,} characters")
+            yield line
+    except UnicodeDecodeError:
+        raise Refused(f"the text after line {number} is not UTF-8; save the file as UTF-8") from None
+
+
+def _json_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
+    decode = json.Decoder(dict[str, object]).decode
+    names: dict[str, str | None] = {}
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            try:
+                fields = decode(line)
+            except (DecodeError, RecursionError) as error:
+                yield number, Invalid(f"not one JSON object on a line ({error})")
+                continue
+            if not fields.keys() <= names.keys():
+                names = {key: columns.name_of(key) for key in fields}
+            yield (
+                number,
+                {name: value for key, value in fields.items() if (name := names[key]) and value not in (None, "")},
+            )
+
+
+def _find_header(head: list[str], columns: Columns) -> tuple[int, str, list[str | None]] | None:
+    """The line and the separator that name the most known columns, the required ones among them."""
+    candidates = [
+        (index, separator, names)
+        for index, line in enumerate(head)
+        for separator in SEPARATORS
+        if set(columns.required) <= set(names := list(map(columns.name_of, line.split(separator))))
+        and not (columns.headerless and line.startswith("#"))
+    ]
+    if not candidates:
+        return None
+    header = max(candidates, key=lambda candidate: sum(map(bool, candidate[2])))
+    index, separator, _ = header
+    names = list(map(columns.name_of, next(csv.reader([head[index]], delimiter=separator, skipinitialspace=True))))
+    if twice := {name for name in names if name and names.count(name) > 1}:
+        raise Refused(f"line {index + 1} names the column {min(twice)} twice")
+    return index, separator, names
+
+
+def _table_rows(lines: Iterator[str], above: int, separator: str, names: list[str | None]) -> Iterator[Row]:
+    if separator == "\t":
+        lines = map(_literal_quotes, lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t", strict=True)
+    while True:
+        number = above + reader.line_num + 1
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            yield number, Invalid(f"the quoting is broken, up to line {above + reader.line_num} ({error})")
+            continue
+        if len(cells) > len(names) and any(cell.strip() for cell in cells[len(names) :]):
+            yield (
+                number,
+                Invalid(f"{len(cells)} cells under {len(names)} headings; quote text that holds {separator!r}"),
+            )
+            continue
+        fields = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell.strip()}
+        if any(name != cell for name, cell in fields.items()):  # not empty, nor the header again as in joined files
+            yield number, dict(fields)
+
+
+def _literal_quotes(line: str) -> str:
+    """Spreadsheets quote a TSV's cells as a CSV's, and scripts do not: `"Yes," she said` is text."""
+    return re.sub(
+        r'(?<![^\t])"(?:[^"\t]|"")*+"[^\t\r\n]+', lambda cell: '"{}"'.format(cell[0].replace('"', '""')), line
+    )
+
+
+def _bare_rows(lines: Iterator[str], names: Sequence[str]) -> Iterator[Row]:
+    cells_of = re.compile(rf'[^\s"{SEPARATORS}]+').findall
+    for number, line in enumerate(lines, 1):
+        if cells := cells_of(line.partition("#")[0]):
+            if len(cells) == len(names):
+                yield number, dict(zip(names, cells, strict=True))
+            else:
+                yield number, Invalid(f"expected {' and '.join(names)}, but found {len(cells)} cells")
