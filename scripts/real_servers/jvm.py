@@ -97,7 +97,6 @@ def _cassandra_node(folder: Path, host: str, port: int, settings: dict[str, obje
         ".skip_wait_for_gossip_to_settle": 0,
         ".ring_delay_ms": 1000,
         ".superuser_setup_delay_ms": 0,
-        ".test.flush_local_schema_changes": "false",  # tests make many keyspaces
     }
     command = [java(), *_SMALL, "-Xms512m", "-Xmx1g", f"-javaagent:{next(libraries.glob('jamm-*.jar'))}"]
     for module, packages in _CASSANDRA_OPENS.items():

@@ -1,0 +1,69 @@
+"""The tables. A change is one more step at the end of `STEPS`, whose statements must be safe to repeat."""
+
+import asyncio
+from typing import Any
+from uuid import NAMESPACE_OID, uuid4, uuid5
+
+import cassandra
+
+from feedloom.backends.cassandra.session import SETTING, Session
+from feedloom.model.errors import Refused
+
+_OVERWRITTEN = "compaction = {'class': 'LeveledCompactionStrategy'}"
+_LEASE_SECONDS = 60
+
+STEPS = [
+    [
+        """CREATE TABLE IF NOT EXISTS records (
+            part text, key text, value blob, expires bigint, PRIMARY KEY (part, key))""",
+        "CREATE TABLE IF NOT EXISTS links (edge text PRIMARY KEY, at bigint, buckets frozen<list<text>>)",
+        f"""CREATE TABLE IF NOT EXISTS buckets (
+            node bigint, list text, name text, part blob, live int, used int, low bigint, high bigint,
+            PRIMARY KEY (node, list, name)) WITH {_OVERWRITTEN}""",
+        """CREATE TABLE IF NOT EXISTS items (
+            part blob, at bigint, other bigint, payload blob, claimed boolean,
+            PRIMARY KEY (part, at, other)) WITH CLUSTERING ORDER BY (at DESC, other DESC)""",
+        # A turn that comes back from the dead is merely settled once more, so these tombstones can go early.
+        f"""CREATE TABLE IF NOT EXISTS turns (
+            board int, writer uuid, turn bigint, since bigint, keys blob, clock bigint,
+            PRIMARY KEY (board, writer)) WITH {_OVERWRITTEN} AND gc_grace_seconds = 3600""",
+        """CREATE TABLE IF NOT EXISTS commits (
+            writer uuid, turn bigint, redo blob, PRIMARY KEY ((writer, turn))) WITH gc_grace_seconds = 10800""",
+    ],
+]
+
+
+async def migrate(session: Session) -> None:
+    def define(cql: str) -> Any:
+        return asyncio.to_thread(session.driver.execute, cql, timeout=_LEASE_SECONDS)
+
+    keyspace, copies = session.options.keyspace, session.options.replication
+    known = session.driver.cluster.metadata
+    try:
+        if keyspace not in known.keyspaces:
+            if (nodes := len(known.all_hosts())) < copies:
+                raise Refused(f"{nodes} node(s) cannot keep {copies} copies; set replication={nodes}", SETTING)
+            strategy = {"class": "NetworkTopologyStrategy", "replication_factor": copies}
+            await define(f'CREATE KEYSPACE IF NOT EXISTS "{keyspace}" WITH replication = {strategy}')
+        await define(f'USE "{keyspace}"')
+        if keyspace not in known.keyspaces or "version" not in known.keyspaces[keyspace].tables:
+            # Two nodes that make a table at the same moment would otherwise give it two ids.
+            columns = "id int PRIMARY KEY, step int, holder uuid"
+            await define(f"CREATE TABLE IF NOT EXISTS version ({columns}) WITH ID = {uuid5(NAMESPACE_OID, keyspace)}")
+        holder = uuid4()
+        lease = f"UPDATE version USING TTL {_LEASE_SECONDS} SET holder = ? WHERE id = 0 IF holder IN (null, ?)"
+        while (step := await _step(session)) < len(STEPS):
+            if (await session.fetch(lease, holder, holder))[0][0] and step == await _step(session):
+                for statement in STEPS[step]:
+                    await define(statement)
+                await session.fetch("UPDATE version SET step = ? WHERE id = 0 IF holder = ?", step + 1, holder)
+            else:
+                await asyncio.sleep(0.5)
+    except (cassandra.DriverException, cassandra.cluster.NoHostAvailable) as error:
+        raise Refused(f"cannot set up the keyspace {keyspace}: {error}", SETTING) from None
+    if step > len(STEPS):
+        raise Refused(f"the keyspace {keyspace} was written by a newer release of Feedloom", SETTING)
+
+
+async def _step(session: Session) -> int:
+    return next((step or 0 for (step,) in await session.fetch("SELECT step FROM version WHERE id = 0")), 0)
