@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from litestar import get
+from litestar import Router, get
 from litestar.openapi import OpenAPIConfig
-from litestar.openapi.plugins import SwaggerRenderPlugin
+from litestar.openapi.plugins import OpenAPIRenderPlugin
 from litestar.routes import HTTPRoute
 from msgspec.json import schema_components
 
@@ -13,12 +13,23 @@ from feedloom.api import shapes
 from feedloom.api.admission import GUARDED, OPEN
 from feedloom.api.call import Call
 from feedloom.api.problems import MEDIA_TYPE
+from feedloom.api.web import CLIENT, DOCS_POLICY
+
+
+class _Page(OpenAPIRenderPlugin):
+    """Litestar's own pages load from outside hosts, and show the spec without what `get_spec` adds."""
+
+    def render(self, request: object, openapi_schema: object) -> bytes:
+        return (CLIENT / "docs.html").read_bytes()
+
 
 CONFIG = OpenAPIConfig(
     title="Feedloom",
     version=__version__,
-    path="/docs",
-    render_plugins=[SwaggerRenderPlugin(path="/")],
+    openapi_router=Router(
+        "/docs", route_handlers=[], include_in_schema=False, response_headers={"Content-Security-Policy": DOCS_POLICY}
+    ),
+    render_plugins=[_Page(path="/")],
     use_handler_docstrings=True,
     operation_id_creator=lambda handler, *_: handler.handler_name,
 )

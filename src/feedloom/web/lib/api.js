@@ -5,7 +5,8 @@ const UPLOAD_TIMEOUT_MS = 300_000;
 
 export class Problem extends Error {
   constructor({ detail, status, field }) {
-    super(detail);
+    // The detail starts with the field's name in the API, which means nothing to a reader.
+    super(detail.replace(`${field}: `, "").replace(/^./, (letter) => letter.toUpperCase()));
     Object.assign(this, { status, field });
   }
 }
@@ -35,7 +36,9 @@ export async function request(method, path, { query = {}, body, headers, bearer,
       signal: signal ?? AbortSignal.timeout(TIMEOUT_MS),
     });
   } catch (problem) {
-    if (problem.status === 401 && bearer === undefined && credential === token.get()) switchAccount(null);
+    // A revoked token is 401, and a suspended account's is 403.
+    const refused = problem.status === 401 || (problem.status === 403 && problem.field === "Authorization");
+    if (refused && bearer === undefined && credential === token.get()) switchAccount(null);
     throw problem;
   }
 }

@@ -19,12 +19,11 @@ function summary(user, counts, onChange) {
   const controls = isMe(user)
     ? h("a.button", { href: "#/settings" }, "Edit profile")
     : [menuButton("More about this account", () => avoidEntries(user)), !user.blockedByMe && followButton(user, onChange)];
-  const badges = [user.followsMe && "Follows you", user.mutedByMe && "Muted"].filter(Boolean);
   return h("section.profile",
     styled(h("div.banner"), "--hue", hue(user.handle)),
     h("div.profile-top", avatar(user), h("div.buttons", controls)),
     h("h2", displayName(user)),
-    h("p.muted", `@${user.handle}`, badges.map((badge) => h("span.badge", badge))),
+    h("p.muted", `@${user.handle}`, user.mutedByMe && h("span.badge", "Muted")),
     user.bio && h("p.text", { dir: "auto" }, user.bio),
     h("p.facts", user.location && h("span", icon("pin"), placeName(user.location)),
       h("span", icon("calendar"), `Joined ${month(user.createdAt)}`)),

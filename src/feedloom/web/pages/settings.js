@@ -50,6 +50,7 @@ function passwordForm() {
     toast("Password changed");
   }
   return form("Change password", save,
+    h("input", { hidden: true, autocomplete: "username", value: session.me.handle }),
     field("Current password", { name: "currentPassword", type: "password", autocomplete: "current-password" }),
     field("New password", { name: "password", type: "password", autocomplete: "new-password", required: true }));
 }

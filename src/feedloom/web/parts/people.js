@@ -36,9 +36,8 @@ export function followButton(user, onChange) {
     }),
   });
   function paint() {
-    const offer = user.followsMe ? "Follow back" : "Follow";
-    button.textContent = user.followedByMe ? "Following" : user.requestedByMe ? "Requested" : offer;
-    button.classList.toggle("primary", button.textContent === offer);
+    button.textContent = user.followedByMe ? "Following" : user.requestedByMe ? "Requested" : "Follow";
+    button.classList.toggle("primary", button.textContent === "Follow");
   }
   paint();
   return button;
