@@ -1,0 +1,1 @@
+"""A made-up community for `feedloom demo`. It writes through the same actions as the API does."""
