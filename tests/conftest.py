@@ -3,12 +3,14 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import HealthCheck, settings
 
+from feedloom.logs import configure_logs
 from tests.processes import Process
 from tests.servers import fresh
 from tests.site import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+configure_logs()
 
 
 @pytest.fixture

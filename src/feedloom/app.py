@@ -90,6 +90,10 @@ def open_cache(settings: Settings, clock: Clock, installation: str) -> AbstractA
             return nullcontext(
                 MemoryCache(clock.now, settings.timeline_size, inactive_seconds, settings.memory_mb << 20)
             )
+        case "redis" | "rediss" | "redis+cluster" | "rediss+cluster":
+            with _extra("valkey"):
+                from feedloom.backends.valkey import open_valkey
+            return open_valkey(settings.cache_url, installation, settings.timeline_size, inactive_seconds)
     raise Refused("must start with redis://, rediss://, redis+cluster:// or rediss+cluster://", "FEEDLOOM_CACHE_URL")
 
 

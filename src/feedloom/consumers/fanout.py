@@ -23,7 +23,7 @@ from feedloom.rules.fanout import PAGE, should_pull
 from feedloom.runtime.context import Consumer, Context
 from feedloom.runtime.loading import edge_pages
 
-PAGES_PER_PUBLISH = 20
+PAGES_AT_ONCE = 20
 READS_AT_ONCE = 8
 
 
@@ -41,9 +41,14 @@ async def fan_out(ctx: Context, events: list[Event]) -> None:
     ]
     await ctx.publish(*[each for each in due if pushed[each.user] > PAGE])
     small = [each for each in due if pushed[each.user] <= PAGE]
+    pages: list[PageDue] = []
     for start in range(0, len(small), READS_AT_ONCE):
-        cut = await asyncio.gather(*(_pages_of(ctx, each) for each in small[start : start + READS_AT_ONCE]))
-        await deliver_pages(ctx, [page for pages in cut for page in pages])
+        for found in await asyncio.gather(*(_pages_of(ctx, each) for each in small[start : start + READS_AT_ONCE])):
+            pages += found
+        if sum(len(page.readers) for page in pages) >= PAGES_AT_ONCE * PAGE:
+            await deliver_pages(ctx, pages)
+            pages.clear()
+    await deliver_pages(ctx, pages)
 
 
 async def _pushed_among(ctx: Context, users: Collection[int]) -> dict[int, int]:
@@ -82,7 +87,7 @@ async def cut_audiences(ctx: Context, events: list[Event]) -> None:
         assert isinstance(due, AudienceDue)
         async for edges in edge_pages(ctx.store, Side.FOLLOWERS, due.user):
             pages.append(_page(due, edges))
-            if len(pages) == PAGES_PER_PUBLISH:
+            if len(pages) == PAGES_AT_ONCE:
                 await ctx.publish(*pages)
                 pages.clear()
     await ctx.publish(*pages)
@@ -99,4 +104,4 @@ FANOUT = Consumer(
     "fanout", (PostPublished, PostDeleted, Followed, Unfollowed, Imported), fan_out, pause=0.02, feeds_depend_on_it=True
 )
 AUDIENCES = Consumer("audiences", (AudienceDue,), cut_audiences, batch=10, pause=0, feeds_depend_on_it=True)
-PAGES = Consumer("pages", (PageDue,), deliver_pages, batch=20, pause=0, feeds_depend_on_it=True)
+PAGES = Consumer("pages", (PageDue,), deliver_pages, batch=PAGES_AT_ONCE, pause=0, feeds_depend_on_it=True)

@@ -31,7 +31,8 @@ class Store(Protocol):
         """Apply all of the changes, in order and durably, or none.
 
         Raises `Outdated` when the `expect` of a `Put` does not hold. Of racing commits that expect the same value
-        of a record and change it, one wins. After `Unavailable` the commit may or may not have happened.
+        of a record and change it, one wins. After `Unavailable` the commit may yet happen. Until it
+        returns, a reader may see only part of it.
         """
 
     async def records(self, kind: Kind, keys: Sequence[Key]) -> list[bytes | None]:
@@ -51,10 +52,13 @@ class Store(Protocol):
     async def recount(self) -> None:
         """Work every count out again from the edges."""
 
-    def scan_records(self, kind: Kind) -> AsyncIterator[list[Put]]:
-        """Every record that exists throughout the scan, once, in batches and in any order. Keys come as text."""
+    def scan_records(self, *kinds: Kind) -> AsyncIterator[list[Put]]:
+        """Every record that exists throughout the scan, once, in batches and in any order. Keys come as text.
 
-    def scan_edges(self, relation: Relation) -> AsyncIterator[list[Link]]:
+        Beyond `TRANSIENT_KINDS` this may walk the whole store, so it is for commands and never for a timer.
+        """
+
+    def scan_edges(self, *relations: Relation) -> AsyncIterator[list[Link]]:
         """Likewise for edges."""
 
     async def claim(self, queue: str, limit: int) -> list[Claimed]:

@@ -51,8 +51,9 @@ class Context:
     async def commit(self, changes: Sequence[Change], *events: Event) -> None:
         """Make changes durable together with their events, and drop what they make stale."""
         stale = stale_keys(changes)
-        if stale and self.settings.cache_url:
-            # A shared cache outlives this process, and may be out of reach now: a consumer invalidates once more.
+        if stale and (self.settings.cache_url or self.settings.store_url):
+            # A shared cache may be out of reach or outlive us, and a remote store may commit after we have given up
+            # on it. So a consumer invalidates once more.
             events = (*events, Staled(tuple(stale)))
         try:
             await self.log.commit(changes, self._dated(events))

@@ -1,6 +1,5 @@
 """How each cached value is read from the store."""
 
-from array import array
 from collections.abc import AsyncIterator, Sequence
 from functools import cache
 from typing import TypeVar
@@ -71,7 +70,7 @@ async def load_marks(store: Store, user: int) -> Marks:
 async def load_window(store: Store, authors: Sequence[int], size: int) -> Window:
     edges = await store.edges(Side.AUTHORED, authors, size + 1)
     floor = edges.pop()[0] if len(edges) > size else 0
-    return Window(array("q", [at for at, _ in reversed(edges)]), floor)
+    return Window([at for at, _ in reversed(edges)], floor)
 
 
 async def load_celebrities(store: Store) -> Celebrities:

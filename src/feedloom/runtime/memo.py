@@ -87,7 +87,7 @@ class Memo:
         self.totals = table("totals", Totals, totals, lambda _: 200, 0.01, int)
         self.viewers = table("viewers", Viewer, each(loading.load_viewer), _viewer_weight, 0.18, int)
         self.marks = table("marks", Marks, each(loading.load_marks), _marks_weight, 0.06, int)
-        self.authored = table("authored", Window, authored, lambda window: 250 + 8 * len(window.ids), 0.04, int)
+        self.authored = table("authored", Window, authored, lambda window: 250 + 40 * len(window.ids), 0.05, int)
         self._celebrities = table("celebrities", Celebrities, celebrities, lambda _: 0, 0, int)
         cache.watch(self._forget)
 

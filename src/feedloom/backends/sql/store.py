@@ -90,20 +90,22 @@ class SqlStore:
                         FROM edges WHERE relation = {side.relation:d} GROUP BY {node}"""
                 )
 
-    async def scan_records(self, kind: Kind) -> AsyncIterator[list[Put]]:
+    async def scan_records(self, *kinds: Kind) -> AsyncIterator[list[Put]]:
         select = f"SELECT key, value, expires FROM records WHERE kind = $1 AND key > $2 AND {_LIVE} ORDER BY key"
-        last = ""
-        while rows := await self._fetch(f"{select} LIMIT {SCAN_BATCH}", int(kind), last, self._now()):
-            yield [Put(kind, key, value, expires=expires) for key, value, expires in rows]
-            last = rows[-1][0]
+        for kind in kinds:
+            last = ""
+            while rows := await self._fetch(f"{select} LIMIT {SCAN_BATCH}", int(kind), last, self._now()):
+                yield [Put(kind, key, value, expires=expires) for key, value, expires in rows]
+                last = rows[-1][0]
 
-    async def scan_edges(self, relation: Relation) -> AsyncIterator[list[Link]]:
+    async def scan_edges(self, *relations: Relation) -> AsyncIterator[list[Link]]:
         select = f"""SELECT source, target, at FROM edges WHERE relation = $1 AND (source, target) > ($2, $3)
                      ORDER BY source, target LIMIT {SCAN_BATCH}"""
-        source = target = -1
-        while rows := await self._fetch(select, int(relation), source, target):
-            yield [Link(relation, *row) for row in rows]
-            source, target, _ = rows[-1]
+        for relation in relations:
+            source = target = -1
+            while rows := await self._fetch(select, int(relation), source, target):
+                yield [Link(relation, *row) for row in rows]
+                source, target, _ = rows[-1]
 
     async def claim(self, queue: str, limit: int) -> list[Claimed]:
         return [Claimed(*each) for each in await self._database.claim(queue, limit)]

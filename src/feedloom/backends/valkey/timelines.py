@@ -1,0 +1,132 @@
+"""Timelines as strings of little-endian 64-bit numbers: the stamp, the floor, then ids in the order that they came.
+
+A withdrawn id is overwritten with zero. Lua's numbers are doubles, so scripts compare ids as two halves.
+"""
+
+import random
+import struct
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from feedloom.backends.valkey.client import Client, Command, by_key, script
+from feedloom.batching import Batcher
+from feedloom.model.views import Timeline
+from feedloom.ports.cache import Delivery
+
+_HEADER = struct.Struct("<qq")
+_ID = struct.Struct("<q")
+_BUILD_MS = 60_000
+
+_DELIVER = """
+local most, kept, added = tonumber(ARGV[1]), tonumber(ARGV[2]), 0
+for i, key in ipairs(KEYS) do
+  if redis.call('EXISTS', key) == 1 then
+    local ids = ARGV[i + 2]
+    added = added + #ids / 8
+    if redis.call('APPEND', key, ids) > most then
+      local s, low, high = redis.call('GET', key), 0, 0
+      for at = 9, #s - kept, 8 do
+        local l, h = struct.unpack('<I4I4', s, at)
+        if h > high or (h == high and l > low) then low, high = l, h end
+      end
+      redis.call('SET', key, s:sub(1, 8) .. struct.pack('<I4I4', low, high) .. s:sub(-kept), 'KEEPTTL')
+    end
+  end
+end
+return added"""
+
+_WITHDRAW = """
+for i, key in ipairs(KEYS) do
+  local s, ids = redis.call('GET', key), ARGV[i]
+  for n = 1, s and #ids or 0, 8 do
+    local at = s:find(ids:sub(n, n + 7), 17, true)
+    while at do
+      if at % 8 == 1 then redis.call('SETRANGE', key, at - 1, string.rep('\\0', 8)) end
+      at = s:find(ids:sub(n, n + 7), at + 1, true)
+    end
+  end
+end"""
+
+# A header that has changed means another rebuild, or a trim while this one ran. The next read starts over.
+_FILL = """
+local s = redis.call('GET', KEYS[1])
+if s and s:sub(1, 16) == ARGV[1] then redis.call('SET', KEYS[1], ARGV[2] .. s:sub(17), 'PX', ARGV[3]) end"""
+
+_SHED = """
+local dropped = 0
+for _, key in ipairs(KEYS) do
+  if redis.call('PTTL', key) < tonumber(ARGV[1]) then dropped = dropped + redis.call('UNLINK', key) end
+end
+return dropped"""
+
+
+class Timelines:
+    def __init__(self, client: Client, size: int, inactive_seconds: float) -> None:
+        self._client, self._size = client, size
+        self._life_ms = max(1, round(inactive_seconds * 1000))
+        self._reads = Batcher(self._read)
+        self._renewed: set[int] = set()  # the readers whose expiry this process has put off lately
+        self._renewed_since = time.monotonic()
+
+    async def timeline(self, reader: int) -> Timeline | None:
+        return await self._reads(reader)
+
+    async def _read(self, readers: list[int]) -> list[Timeline | None]:
+        if time.monotonic() - self._renewed_since > min(60, self._life_ms / 100_000):
+            self._renewed, self._renewed_since = set(), time.monotonic()
+        keys = self._client.timeline_keys(readers)
+        due = self._client.timeline_keys(set(readers) - self._renewed)
+        groups = self._client.groups(keys)
+        commands = [*(("MGET", *group) for group in groups), *(("PEXPIRE", key, self._life_ms) for key in due)]
+        found = by_key(groups, (await self._client.run(commands))[: len(groups)])
+        self._renewed.update(readers)
+        return [_parse(found[key]) if found[key] else None for key in keys]
+
+    async def open_timeline(self, reader: int) -> int:
+        ticket = -1 - random.getrandbits(62)
+        await self._client.shared(
+            [("SET", *self._client.timeline_keys([reader]), _HEADER.pack(ticket, 0), "PX", _BUILD_MS)]
+        )
+        return ticket
+
+    async def fill_timeline(self, reader: int, ticket: int, timeline: Timeline) -> None:
+        value = _HEADER.pack(timeline.stamp, timeline.floor) + np.asarray(timeline.ids, "<i8").tobytes()
+        keys = self._client.timeline_keys([reader])
+        await self._client.shared([script(_FILL, keys, _HEADER.pack(ticket, 0), value, self._life_ms)])
+
+    async def deliver(self, deliveries: Sequence[Delivery]) -> int:
+        most = _HEADER.size + _ID.size * (self._size + self._size // 10)
+        return sum(await self._client.run(self._for_readers(_DELIVER, deliveries, most, _ID.size * self._size)))
+
+    async def withdraw(self, deliveries: Sequence[Delivery]) -> None:
+        await self._client.run(self._for_readers(_WITHDRAW, deliveries))
+
+    def _for_readers(self, source: str, deliveries: Sequence[Delivery], *arguments: int) -> list[Command]:
+        """Each reader is visited once, with all of the ids that are for them."""
+        pending: dict[int, bytes] = {}
+        for post, readers in deliveries:
+            packed = _ID.pack(post)
+            for reader in readers:
+                pending[reader] = pending[reader] + packed if reader in pending else packed
+        ids = dict(zip(self._client.timeline_keys(pending), pending.values(), strict=True))
+        return [script(source, group, *arguments, *map(ids.__getitem__, group)) for group in self._client.groups(ids)]
+
+    async def shed(self, idle_seconds: float) -> int:
+        dropped, least_left = 0, self._life_ms - idle_seconds * 1000
+        for node in self._client.primaries():
+            async for keys in self._client.scan(b"{*}[0-9]*", node):
+                dropped += sum(
+                    await self._client.run([script(_SHED, each, least_left) for each in self._client.groups(keys)])
+                )
+        return dropped
+
+
+def _parse(value: bytes) -> Timeline:
+    stamp, floor = _HEADER.unpack_from(value)
+    ids = np.frombuffer(value, "<i8", offset=_HEADER.size).astype(np.int64)
+    ids.sort()
+    if len(ids) and not ids[0]:
+        ids = ids[ids > 0]
+    return Timeline(ids.data, floor, stamp)
