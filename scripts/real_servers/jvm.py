@@ -85,7 +85,7 @@ def _cassandra_node(folder: Path, host: str, port: int, settings: dict[str, obje
         "commitlog_sync_period": "10s",
         "auto_snapshot": False,
         # Tests share the processors with the server, and a pause must not pass for a fault.
-        **{f"{kind}_timeout": "10s" for kind in ("read_request", "write_request", "cas_contention")},
+        **{f"{kind}_timeout": "5s" for kind in ("write_request", "cas_contention")},
     }
     (folder / "cassandra.yaml").write_text(json.dumps(common | settings))
     (folder / "logback.xml").write_text(_CASSANDRA_LOGGING)
@@ -96,7 +96,7 @@ def _cassandra_node(folder: Path, host: str, port: int, settings: dict[str, obje
         ".triggers_dir": folder / "triggers",
         ".skip_wait_for_gossip_to_settle": 0,
         ".ring_delay_ms": 1000,
-        ".superuser_setup_delay_ms": 0,
+        ".superuser_setup_delay_ms": 500,
     }
     command = [java(), *_SMALL, "-Xms512m", "-Xmx1g", f"-javaagent:{next(libraries.glob('jamm-*.jar'))}"]
     for module, packages in _CASSANDRA_OPENS.items():
@@ -110,6 +110,7 @@ def cassandra(folder: Path, *, size: int = 1, tls: bool = False) -> str:
     hosts, port, query = [f"127.0.0.{number + 1}" for number in range(size)], free_port(), f"replication={size}"
     seeds = {"class_name": "org.apache.cassandra.locator.SimpleSeedProvider", "parameters": [{"seeds": hosts[0]}]}
     settings = {"storage_port": free_port(), "seed_provider": [seeds], "auto_bootstrap": False, "num_tokens": 1}
+    settings["default_keyspace_rf"] = size  # or losing one node could lose the passwords
     if tls:
         ca, identity = certificate(folder)
         pem = {"class_name": "org.apache.cassandra.security.PEMBasedSslContextFactory"}
@@ -121,10 +122,10 @@ def cassandra(folder: Path, *, size: int = 1, tls: bool = False) -> str:
         for n, host in enumerate(hosts)
     ]
     nodes[0].start()
-    wait_until(lambda: "Created default superuser" in nodes[0].log.read_text(), "Cassandra's first role")
     with ThreadPoolExecutor() as pool:
         list(pool.map(Node.start, nodes[1:]))
     wait_until(lambda: all(node.log.read_text().count("is now UP") >= size - 1 for node in nodes), "the ring to form")
+    wait_until(lambda: any("Created default superuser" in node.log.read_text() for node in nodes), "the first role")
     return f"FEEDLOOM_STORE_URL=cassandra://cassandra:cassandra@{','.join(hosts)}:{port}/feedloom?{query}"
 
 

@@ -9,26 +9,40 @@ import cassandra
 from feedloom.backends.cassandra.session import SETTING, Session
 from feedloom.model.errors import Refused
 
-_OVERWRITTEN = "compaction = {'class': 'LeveledCompactionStrategy'}"
 _LEASE_SECONDS = 60
+_LEVELED = "compaction = {'class': 'LeveledCompactionStrategy'}"
+
+
+def _table(name: str, columns: str, *options: str) -> str:
+    # A read asks a spare replica early, instead of timing out on a node that has only just died.
+    settings = " AND ".join([*options, "speculative_retry = 'MIN(99p,100ms)'"])
+    return f"CREATE TABLE IF NOT EXISTS {name} ({columns}) WITH {settings}"
+
 
 STEPS = [
     [
-        """CREATE TABLE IF NOT EXISTS records (
-            part text, key text, value blob, expires bigint, PRIMARY KEY (part, key))""",
-        "CREATE TABLE IF NOT EXISTS links (edge text PRIMARY KEY, at bigint, buckets frozen<list<text>>)",
-        f"""CREATE TABLE IF NOT EXISTS buckets (
-            node bigint, list text, name text, part blob, live int, used int, low bigint, high bigint,
-            PRIMARY KEY (node, list, name)) WITH {_OVERWRITTEN}""",
-        """CREATE TABLE IF NOT EXISTS items (
-            part blob, at bigint, other bigint, payload blob, claimed boolean,
-            PRIMARY KEY (part, at, other)) WITH CLUSTERING ORDER BY (at DESC, other DESC)""",
-        # A turn that comes back from the dead is merely settled once more, so these tombstones can go early.
-        f"""CREATE TABLE IF NOT EXISTS turns (
-            board int, writer uuid, turn bigint, since bigint, keys blob, clock bigint,
-            PRIMARY KEY (board, writer)) WITH {_OVERWRITTEN} AND gc_grace_seconds = 3600""",
-        """CREATE TABLE IF NOT EXISTS commits (
-            writer uuid, turn bigint, redo blob, PRIMARY KEY ((writer, turn))) WITH gc_grace_seconds = 10800""",
+        _table("records", "part text, key text, value blob, expires bigint, PRIMARY KEY (part, key)"),
+        _table("links", "edge text PRIMARY KEY, at bigint, buckets frozen<list<text>>"),
+        _table(
+            "buckets",
+            "node bigint, list text, name text, part blob, live int, used int, low bigint, high bigint,"
+            " PRIMARY KEY (node, list, name)",
+            _LEVELED,
+        ),
+        _table(
+            "items",
+            "part blob, at bigint, other bigint, payload blob, claimed boolean, PRIMARY KEY (part, at, other)",
+            "CLUSTERING ORDER BY (at DESC, other DESC)",
+        ),
+        _table(
+            "turns",
+            "board int, writer uuid, turn bigint, since bigint, keys blob, clock bigint, PRIMARY KEY (board, writer)",
+            _LEVELED,
+            "gc_grace_seconds = 3600",  # a turn that comes back from the dead is merely settled once more
+        ),
+        _table(
+            "commits", "writer uuid, turn bigint, redo blob, PRIMARY KEY ((writer, turn))", "gc_grace_seconds = 10800"
+        ),
     ],
 ]
 
@@ -48,8 +62,8 @@ async def migrate(session: Session) -> None:
         await define(f'USE "{keyspace}"')
         if keyspace not in known.keyspaces or "version" not in known.keyspaces[keyspace].tables:
             # Two nodes that make a table at the same moment would otherwise give it two ids.
-            columns = "id int PRIMARY KEY, step int, holder uuid"
-            await define(f"CREATE TABLE IF NOT EXISTS version ({columns}) WITH ID = {uuid5(NAMESPACE_OID, keyspace)}")
+            same_id = f"ID = {uuid5(NAMESPACE_OID, keyspace)}"
+            await define(_table("version", "id int PRIMARY KEY, step int, holder uuid", same_id))
         holder = uuid4()
         lease = f"UPDATE version USING TTL {_LEASE_SECONDS} SET holder = ? WHERE id = 0 IF holder IN (null, ?)"
         while (step := await _step(session)) < len(STEPS):
