@@ -1,0 +1,98 @@
+"""Fan-out, from the first POST to the last delivery, into timelines that are full."""
+
+import importlib
+import json
+import os
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+from redis import Redis
+
+from bench.feeds import Row
+from bench.rig import SERVER_CORE, Feedloom, on_core, services, timed_ms
+
+AUDIENCE = 5_000  # as in textbook.py
+AUTHORS = 6  # with no follower in common, and posting in turns, so that no timeline gets two ids in one visit
+POSTS_EACH = 30
+CROWD = 99_000
+
+
+def fan_out(work: Path, options: Namespace, name: str, servers: tuple[str, ...], target: str) -> Iterator[Row]:
+    with services(work / name, *servers) as urls, services(work / "theirs", "valkey") as others:
+        site = Feedloom(work / f"fanout-{'-'.join(servers)}", urls, memory_mb=3_000)
+        crowd = CROWD if "valkey" in servers else AUTHORS * AUDIENCE
+        _populate(site, work, crowd)
+        with site.serve():
+            site.settle()
+            site.each(("GET", "feed?limit=1", f"fan{n}") for n in range(crowd))
+            rounds = [(_burst(site), _textbook(others["FEEDLOOM_CACHE_URL"])) for _ in range(options.rounds)]
+            ours, theirs = (median(each) for each in zip(*rounds, strict=True))
+            yield f"fan-out, {name}", f"{ours:,.0f}/s: {ours / theirs:.1f}× textbook.py ({theirs:,.0f}/s)", target
+            if "valkey" in servers:
+                yield "a full timeline in Valkey", f"{_timeline_bytes(urls['FEEDLOOM_CACHE_URL']):,} bytes", "8,320"
+                large, small = (median(each) for each in zip(*(_large_and_small(site) for _ in range(5)), strict=True))
+                yield (
+                    f"a post to {CROWD:,} active followers",
+                    f"{large:.0f} ms; a small author's, {small:.0f} ms",
+                    "under 1 s",
+                )
+
+
+def _populate(site: Feedloom, work: Path, crowd: int) -> None:
+    follows = [f"fan{n},author{n // AUDIENCE}" for n in range(AUTHORS * AUDIENCE)]
+    follows += [f"fan{n},large" for n in range(crowd)] + ["friend,small"]
+    (work / "fans.csv").write_text("\n".join(follows))
+    history = [{"author": f"author{author}", "text": f"post {n}"} for author in range(AUTHORS) for n in range(801)]
+    (work / "history.jsonl").write_text("\n".join(map(json.dumps, history)))
+    site.run("import", "follows", work / "fans.csv")
+    site.run("import", "posts", work / "history.jsonl")
+
+
+def _await_deliveries(site: Feedloom, count: int) -> None:
+    while (done := site.status()["deliveries"]) < count:
+        time.sleep(0.02)
+    assert done == count
+
+
+def _burst(site: Feedloom) -> float:
+    site.settle()
+    deliveries = AUTHORS * POSTS_EACH * AUDIENCE
+    goal, began = site.status()["deliveries"] + deliveries, time.perf_counter()
+    for _ in range(POSTS_EACH):
+        site.each(("POST", "posts", f"author{author}", {"text": "news"}) for author in range(AUTHORS))
+    _await_deliveries(site, goal)
+    return deliveries / (time.perf_counter() - began)
+
+
+def _textbook(url: str) -> float:
+    """The measurement at the end of `textbook.load`."""
+    os.environ["BASELINE_REDIS"] = url
+    textbook = importlib.import_module("bench.textbook")
+    followers = [f"idle{n}" for n in range(AUDIENCE)]
+    with on_core(SERVER_CORE), Redis.from_url(url) as redis:
+        ms = sum(timed_ms(textbook.fan_out, redis, textbook.FIRST_ID + n, followers) for n in range(30))
+    return 30 * AUDIENCE / ms * 1000
+
+
+def _timeline_bytes(url: str) -> int:
+    with Redis.from_url(url) as redis:
+        keys = [key for _, key in zip(range(2_000), redis.scan_iter("feedloom:*}[0-9]*", 1_000), strict=False)]
+        return max(redis.memory_usage(key) for key in keys)
+
+
+def _large_and_small(site: Feedloom) -> tuple[float, float]:
+    """Milliseconds for a large audience, and for a small one whose post comes just after."""
+    site.call("GET", "feed", "friend")
+    site.settle()
+    goal, began = site.status()["deliveries"] + CROWD + 1, time.perf_counter()
+    site.call("POST", "posts", "large", {"text": "to everyone"})
+    small_began = time.perf_counter()
+    post = site.call("POST", "posts", "small", {"text": "to a friend"})["postId"]
+    while [item["postId"] for item in site.call("GET", "feed?limit=1", "friend")["items"]] != [post]:
+        time.sleep(0.01)
+    small = time.perf_counter() - small_began
+    _await_deliveries(site, goal)
+    return (time.perf_counter() - began) * 1000, small * 1000
