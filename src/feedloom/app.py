@@ -80,6 +80,10 @@ def open_store(settings: Settings, clock: Clock) -> AbstractAsyncContextManager[
             with _extra("postgres"):
                 from feedloom.backends.postgres import open_postgres
             return open_postgres(settings.store_url, clock.now)
+        case "cassandra":
+            with _extra("cassandra"):
+                from feedloom.backends.cassandra import open_cassandra
+            return open_cassandra(settings.store_url, clock.now)
     raise Refused("must start with postgresql:// or cassandra://", "FEEDLOOM_STORE_URL")
 
 
