@@ -5,7 +5,7 @@ from typing import Any, cast
 from litestar import Litestar
 from litestar.types import ASGIApp, ControllerRouterHandler, HTTPScope, Receive, Scope, Send
 
-from feedloom.api import admin, feed, graph, posts, spec, tweets, users
+from feedloom.api import admin, feed, graph, posts, spec, tweets, users, web
 from feedloom.api.admission import GUARDED, admit
 from feedloom.api.call import Call
 from feedloom.api.cors import allow_origins
@@ -22,6 +22,7 @@ ROUTES: list[ControllerRouterHandler] = [
     tweets.router,
     admin.router,
     spec.get_spec,
+    web.router,
 ]
 
 _JSON = [(b"content-type", b"application/json")]

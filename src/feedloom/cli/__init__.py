@@ -10,6 +10,7 @@ from feedloom.model.errors import Problem
 
 COMMANDS = {
     "serve": "feedloom.cli.serve:serve",
+    "demo": "feedloom.cli.demo:demo",
     "worker": "feedloom.cli.serve:worker",
     "import": "feedloom.cli.load:import_file",
     "verify": "feedloom.cli.verify:verify",
