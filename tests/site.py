@@ -41,6 +41,13 @@ def together(*awaitables):
     return run(gather())
 
 
+def scanned(batches):
+    async def collect():
+        return [each async for batch in batches for each in batch]
+
+    return run(collect())
+
+
 class MovableClock(Clock):
     ahead = 0
 

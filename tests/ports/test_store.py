@@ -12,7 +12,7 @@ from feedloom.model.records import Kind
 from feedloom.settings import Settings
 from tests.processes import eventually
 from tests.servers import fresh, on
-from tests.site import MovableClock, run, together
+from tests.site import MovableClock, run, scanned, together
 
 clock = MovableClock()
 DAY = 86_400_000
@@ -39,13 +39,6 @@ def connect(request, tmp_path, cleanup):
 @pytest.fixture
 def store(connect):
     return run(connect())
-
-
-def scanned(batches):
-    async def collect():
-        return [each async for batch in batches for each in batch]
-
-    return run(collect())
 
 
 async def wins(commit):
