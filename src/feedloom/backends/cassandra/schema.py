@@ -2,14 +2,16 @@
 
 import asyncio
 from typing import Any
-from uuid import NAMESPACE_OID, uuid4, uuid5
+from uuid import NAMESPACE_OID, UUID, uuid4, uuid5
 
 import cassandra
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from feedloom.backends.cassandra.session import SETTING, Session
-from feedloom.model.errors import Refused
+from feedloom.backends.cassandra.session import OUT_OF_REACH, SETTING, Session
+from feedloom.model.errors import Refused, Unavailable
 
 _LEASE_SECONDS = 60
+_FAULTS = (cassandra.DriverException, Unavailable, *OUT_OF_REACH)
 _LEVELED = "compaction = {'class': 'LeveledCompactionStrategy'}"
 
 
@@ -48,35 +50,41 @@ STEPS = [
 
 
 async def migrate(session: Session) -> None:
+    try:
+        step = await _upgrade(session, uuid4())
+    except _FAULTS as error:
+        raise Refused(f"cannot set up the keyspace {session.options.keyspace}: {error}", SETTING) from None
+    if step > len(STEPS):
+        raise Refused(f"the keyspace {session.options.keyspace} was written by a newer release of Feedloom", SETTING)
+
+
+# A change of schema takes a moment to reach every node.
+@retry(retry=retry_if_exception_type(_FAULTS), stop=stop_after_attempt(4), wait=wait_exponential(0.5), reraise=True)
+async def _upgrade(session: Session, holder: UUID) -> int:
     def define(cql: str) -> Any:
         return asyncio.to_thread(session.driver.execute, cql, timeout=_LEASE_SECONDS)
 
     keyspace, copies = session.options.keyspace, session.options.replication
     known = session.driver.cluster.metadata
-    try:
-        if keyspace not in known.keyspaces:
-            if (nodes := len(known.all_hosts())) < copies:
-                raise Refused(f"{nodes} node(s) cannot keep {copies} copies; set replication={nodes}", SETTING)
-            strategy = {"class": "NetworkTopologyStrategy", "replication_factor": copies}
-            await define(f'CREATE KEYSPACE IF NOT EXISTS "{keyspace}" WITH replication = {strategy}')
-        await define(f'USE "{keyspace}"')
-        if keyspace not in known.keyspaces or "version" not in known.keyspaces[keyspace].tables:
-            # Two nodes that make a table at the same moment would otherwise give it two ids.
-            same_id = f"ID = {uuid5(NAMESPACE_OID, keyspace)}"
-            await define(_table("version", "id int PRIMARY KEY, step int, holder uuid", same_id))
-        holder = uuid4()
-        lease = f"UPDATE version USING TTL {_LEASE_SECONDS} SET holder = ? WHERE id = 0 IF holder IN (null, ?)"
-        while (step := await _step(session)) < len(STEPS):
-            if (await session.fetch(lease, holder, holder))[0][0] and step == await _step(session):
-                for statement in STEPS[step]:
-                    await define(statement)
-                await session.fetch("UPDATE version SET step = ? WHERE id = 0 IF holder = ?", step + 1, holder)
-            else:
-                await asyncio.sleep(0.5)
-    except (cassandra.DriverException, cassandra.cluster.NoHostAvailable) as error:
-        raise Refused(f"cannot set up the keyspace {keyspace}: {error}", SETTING) from None
-    if step > len(STEPS):
-        raise Refused(f"the keyspace {keyspace} was written by a newer release of Feedloom", SETTING)
+    if keyspace not in known.keyspaces:
+        if (nodes := len(known.all_hosts())) < copies:
+            raise Refused(f"{nodes} node(s) cannot keep {copies} copies; set replication={nodes}", SETTING)
+        strategy = {"class": "NetworkTopologyStrategy", "replication_factor": copies}
+        await define(f'CREATE KEYSPACE IF NOT EXISTS "{keyspace}" WITH replication = {strategy}')
+    await define(f'USE "{keyspace}"')
+    if keyspace not in known.keyspaces or "version" not in known.keyspaces[keyspace].tables:
+        # Two nodes that make a table at the same moment would otherwise give it two ids. The lease covers the rest.
+        same_id = f"ID = {uuid5(NAMESPACE_OID, keyspace)}"
+        await define(_table("version", "id int PRIMARY KEY, step int, holder uuid", same_id))
+    lease = f"UPDATE version USING TTL {_LEASE_SECONDS} SET holder = ? WHERE id = 0 IF holder IN (null, ?)"
+    while (step := await _step(session)) < len(STEPS):
+        if (await session.fetch(lease, holder, holder))[0][0] and step == await _step(session):
+            for statement in STEPS[step]:
+                await define(statement)
+            await session.fetch("UPDATE version SET step = ? WHERE id = 0 IF holder = ?", step + 1, holder)
+        else:
+            await asyncio.sleep(0.5)
+    return step
 
 
 async def _step(session: Session) -> int:

@@ -19,7 +19,7 @@ SETTING = "FEEDLOOM_STORE_URL"
 TIMEOUT_SECONDS = 5
 PARTITIONS_A_READ = 100
 _REQUESTS_AT_ONCE = 16  # of one call, so that a bulk commit leaves room for the others
-_OUT_OF_REACH = (
+OUT_OF_REACH = (
     cassandra.RequestExecutionException,
     cassandra.OperationTimedOut,
     cluster.NoHostAvailable,
@@ -150,7 +150,7 @@ class Session:
         if cql not in self._prepared:
             try:
                 self._prepared[cql] = await asyncio.to_thread(self.driver.prepare, cql)
-            except _OUT_OF_REACH as error:
+            except OUT_OF_REACH as error:
                 raise Unavailable("the store is out of reach") from error
         return self._prepared[cql]
 
@@ -167,7 +167,7 @@ class Session:
             await answered.wait()
             response._timer = None  # a reference cycle, which would keep every reply until a full garbage collection
             result = response.result()
-        except _OUT_OF_REACH as error:
+        except OUT_OF_REACH as error:
             raise Unavailable("the store is out of reach") from error
         return result.current_rows, result.paging_state
 
