@@ -60,7 +60,8 @@ def fresh(names):
             case "valkey":
                 settings["cache_url"] = URLS[name]
             case "kafka":
-                settings["events_url"] = url._replace(path=f"/{unique}").geturl()
+                query = f"partitions=8&{url.query}".rstrip("&")  # few, so that topics are made quickly
+                settings["events_url"] = url._replace(path=f"/{unique}", query=query).geturl()
             case "opensearch":
                 settings["search_url"] = URLS[name]
             case "s3":

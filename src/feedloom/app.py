@@ -52,7 +52,8 @@ async def open_context(
         store = await enter(open_store(settings, clock))
         installation = await _installation(store)
         cache = await enter(open_cache(settings, clock, installation))
-        log = await enter(open_log(settings, store, {consumer.group: consumer.events for consumer in CONSUMERS}))
+        subscriptions = {consumer.group: consumer.events for consumer in CONSUMERS}
+        log = await enter(open_log(settings, store, subscriptions, installation, serving=url is not None))
         node = Node(store, clock, place, setup)
         await node.renew()
         stack.push_async_callback(node.release)
@@ -101,10 +102,16 @@ def open_cache(settings: Settings, clock: Clock, installation: str) -> AbstractA
     raise Refused("must start with redis://, rediss://, redis+cluster:// or rediss+cluster://", "FEEDLOOM_CACHE_URL")
 
 
-def open_log(settings: Settings, store: Store, subscriptions: Subscriptions) -> AbstractAsyncContextManager[EventLog]:
+def open_log(
+    settings: Settings, store: Store, subscriptions: Subscriptions, installation: str, serving: bool
+) -> AbstractAsyncContextManager[EventLog]:
     match _scheme(settings.events_url):
         case "":
             return nullcontext(OutboxLog(store, subscriptions))
+        case "kafka":
+            with _extra("kafka"):
+                from feedloom.backends.kafka import open_kafka
+            return open_kafka(settings.events_url, store, subscriptions, installation, relaying=serving)
     raise Refused("must start with kafka://", "FEEDLOOM_EVENTS_URL")
 
 
