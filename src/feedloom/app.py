@@ -15,6 +15,7 @@ from uuid import uuid4
 from msgspec.structs import replace
 
 from feedloom import folder
+from feedloom.backends.folder import FolderFiles
 from feedloom.backends.memory import MemoryCache
 from feedloom.backends.outbox import OutboxLog
 from feedloom.backends.sqlite import open_sqlite
@@ -25,6 +26,7 @@ from feedloom.model.errors import Refused, Unavailable
 from feedloom.model.records import Kind
 from feedloom.ports.cache import Cache
 from feedloom.ports.events import EventLog, Subscriptions
+from feedloom.ports.files import Files
 from feedloom.ports.store import Store
 from feedloom.runtime.clock import Clock
 from feedloom.runtime.context import Context
@@ -63,6 +65,7 @@ async def open_context(
             store=store,
             cache=cache,
             log=log,
+            files=open_files(settings),
             node=node,
             memo=Memo(store, cache, settings.memory_mb << 20, settings.timeline_size),
             installation=installation,
@@ -113,6 +116,17 @@ def open_log(
                 from feedloom.backends.kafka import open_kafka
             return open_kafka(settings.events_url, store, subscriptions, installation, relaying=serving)
     raise Refused("must start with kafka://", "FEEDLOOM_EVENTS_URL")
+
+
+def open_files(settings: Settings) -> Files:
+    match _scheme(settings.media_url):
+        case "":
+            return FolderFiles(settings.data_dir / "files")
+        case "s3":
+            with _extra("s3"):
+                from feedloom.backends.s3 import S3Files
+            return S3Files(settings.media_url)
+    raise Refused("must start with s3://", "FEEDLOOM_MEDIA_URL")
 
 
 def _scheme(url: str) -> str:

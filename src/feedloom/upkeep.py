@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import structlog
 
 from feedloom.consumers import FEED_GROUPS
+from feedloom.consumers.media import sweep_uploads
 from feedloom.model.errors import Unavailable
 from feedloom.model.ids import id_at
 from feedloom.ports.store import COMMIT_MS
@@ -38,6 +39,7 @@ SERVING: list[tuple[float, Chore]] = [
     (0.25, advance_horizon),
     (5, lambda ctx: ctx.store.sweep()),
     (10, shed_fan_out),
+    (300, sweep_uploads),
 ]
 
 

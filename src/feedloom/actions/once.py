@@ -9,11 +9,11 @@ from msgspec.json import decode, encode
 from feedloom.model.changes import Change, Outdated, Put
 from feedloom.model.errors import Invalid, NotFound, Unavailable
 from feedloom.model.events import Event
-from feedloom.model.records import Kind, Receipt, Record
+from feedloom.model.records import Kind, Receipt
 from feedloom.runtime.context import Context
 from feedloom.runtime.loading import load_records
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=Struct)
 
 RECEIPT_MS = 24 * 3_600_000
 ATTEMPTS = 50

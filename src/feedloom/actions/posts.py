@@ -5,6 +5,7 @@ from contextlib import suppress
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
+from feedloom.actions.media import attach, removal, used_once
 from feedloom.actions.once import Commit, Retry, create, revise
 from feedloom.model import limits
 from feedloom.model.changes import Change, Link, Outdated, Put, Unlink
@@ -21,10 +22,11 @@ from feedloom.runtime.loading import load_records
 
 
 class NewPost(Struct, rename="camel", forbid_unknown_fields=True):
-    text: str
+    text: str = ""
     reply_to: str | None = None
     location: str | None = None
     data: object = None
+    media_ids: list[str] | None = None
 
 
 class PostEdit(Struct, rename="camel", forbid_unknown_fields=True):
@@ -49,7 +51,7 @@ def repost_key(user: int, post: int) -> str:
 
 async def publish_post(ctx: Context, viewer: Viewer, author: Profile, new: NewPost, retry: Retry | None) -> Card:
     """Returns the post as it first stood, also to a retry that comes after an edit or a delete."""
-    check_text(new.text, ctx.settings.max_post_length)
+    check_text(new.text, ctx.settings.max_post_length, may_be_empty=bool(new.media_ids))
     check_length(new.location or "", limits.LOCATION_LENGTH, "location")
     if (parent := 0 if new.reply_to is None else parse_id(new.reply_to)) is None:
         raise Invalid("not a postId", "replyTo")
@@ -60,9 +62,13 @@ async def publish_post(ctx: Context, viewer: Viewer, author: Profile, new: NewPo
         if new.reply_to is not None:
             answered = (await find_post(ctx, viewer, parent, "replyTo")).post
             post.reply_to, post.reply_to_author = answered.id, answered.author
-        return insertion(post), [PostPublished(author.id, made, reply_to=post.reply_to)]
+        post.media, uses = await attach(ctx, author.id, new.media_ids or (), "mediaIds")
+        return [*insertion(post), *uses], [PostPublished(author.id, made, reply_to=post.reply_to)]
 
-    post.id = await create(ctx, retry, build)
+    with used_once("mediaIds"):
+        post.id = await create(ctx, retry, build)
+    if new.media_ids and not post.media and (first := await ctx.memo.cards.one(post.id)):
+        post.media = first.media
     ctx.stats.posts += 1
     return Card.of(post)
 
@@ -78,7 +84,7 @@ async def edit_post(ctx: Context, viewer: Viewer, post: int, edit: PostEdit) -> 
         if (text, data) == (old.text, old.data):
             return old, ([], [])
         if text != old.text:
-            check_text(text, ctx.settings.max_post_length)
+            check_text(text, ctx.settings.max_post_length, may_be_empty=bool(old.media))
         return replace(old, text=text, data=data, edited_at=ctx.clock.now()), ([], [PostEdited(old.author, post)])
 
     await revise(ctx, Kind.POST, Post, post, change)
@@ -104,7 +110,8 @@ async def remove_post(ctx: Context, post: int) -> None:
             changes.append(Unlink(Relation.REPOST, old.author, old.repost_of))
         else:
             changes.append(Put.of(Kind.STUMP, post, Stump(post, old.author, old.reply_to)))
-        return None, (changes, [PostDeleted(old.author, post)])
+        files, removed = removal(*old.media)
+        return None, ([*changes, *files], [PostDeleted(old.author, post), *removed])
 
     with suppress(NotFound):
         await revise(ctx, Kind.POST, Post, post, change)

@@ -3,6 +3,7 @@
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
+from feedloom.actions.media import attach_avatar, removal, used_once
 from feedloom.actions.once import Commit, Retry, create, revise
 from feedloom.actions.tokens import check_current_password, password_change, revoke_tokens
 from feedloom.model.changes import Change, Outdated, Put
@@ -33,6 +34,7 @@ class UserEdit(Struct, rename="camel", forbid_unknown_fields=True):
     verified: bool | UnsetType = UNSET
     password: str | UnsetType = UNSET
     current_password: str | UnsetType = UNSET
+    avatar_media_id: str | UnsetType | None = UNSET
 
 
 def registration(user: User) -> list[Change]:
@@ -63,6 +65,9 @@ async def edit_user(ctx: Context, caller: Caller, user: int, edit: UserEdit) -> 
         _check_may_verify(caller)
     names = ("handle", "name", "bio", "location", "private", "verified")
     fields = {name: value for name in names if (value := getattr(edit, name)) is not UNSET}
+    use: list[Change] = []
+    if edit.avatar_media_id is not UNSET:
+        fields["avatar"], use = await attach_avatar(ctx, user, edit.avatar_media_id)
     password: list[Change] = []
     if edit.password is not UNSET:
         if not caller.admin:
@@ -75,10 +80,14 @@ async def edit_user(ctx: Context, caller: Caller, user: int, edit: UserEdit) -> 
         check_user(new)
         was, becomes = old.handle.lower(), new.handle.lower()
         renaming = [Put.claim(Kind.HANDLE, becomes, user), Put(Kind.HANDLE, was, None)] if was != becomes else []
-        return new, ([*renaming, *password], [UserChanged(user)])
+        if new.avatar == old.avatar:
+            return new, ([*renaming, *password], [UserChanged(user)])
+        files, removed = removal(old.avatar)
+        return new, ([*renaming, *password, *use, *files], [UserChanged(user), *removed])
 
     try:
-        await revise(ctx, Kind.USER, User, user, change)
+        with used_once("avatarMediaId"):
+            await revise(ctx, Kind.USER, User, user, change)
     except Outdated:
         raise _taken(fields["handle"]) from None
     if password:
@@ -93,7 +102,9 @@ async def erase_user(ctx: Context, user: int) -> None:
     """All that the account wrote is hidden from this commit on; the tidying consumer then removes it."""
 
     def change(old: User) -> tuple[None, Commit]:
-        return None, ([Put(Kind.HANDLE, old.handle.lower(), None), Put(Kind.PASSWORD, user, None)], [UserErased(user)])
+        files, removed = removal(old.avatar)
+        credentials = [Put(Kind.HANDLE, old.handle.lower(), None), Put(Kind.PASSWORD, user, None)]
+        return None, ([*credentials, *files], [UserErased(user), *removed])
 
     await revise(ctx, Kind.USER, User, user, change)
 

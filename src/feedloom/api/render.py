@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from feedloom.api import shapes
 from feedloom.model.ids import time_at, time_of
+from feedloom.model.media import Attachment
 from feedloom.model.records import User
 from feedloom.model.views import Card, Entry, Profile, Viewer
 from feedloom.reads.posts import marks_on
@@ -21,9 +22,26 @@ _ENDINGS = [
 ]
 
 
+def link(ctx: Context, name: str) -> str:
+    return f"{ctx.settings.cdn_url.rstrip('/')}/{name}"
+
+
+def media(ctx: Context, file: Attachment) -> shapes.Media:
+    return shapes.Media(
+        media_id=str(file.id),
+        url=link(ctx, file.name),
+        content_type=file.content_type,
+        alt=file.alt,
+        width=file.width,
+        height=file.height,
+        thumbnail_url=file.thumbnail and link(ctx, file.thumbnail),
+    )
+
+
 def author(ctx: Context, user: User) -> shapes.Author:
+    avatar = link(ctx, user.avatar.thumbnail or user.avatar.name) if user.avatar else None
     return shapes.Author(
-        user_id=str(user.id), handle=user.handle, name=user.name, avatar_url=None, verified=user.verified
+        user_id=str(user.id), handle=user.handle, name=user.name, avatar_url=avatar, verified=user.verified
     )
 
 
@@ -50,7 +68,7 @@ def content(ctx: Context, card: Card) -> shapes.PostContent:
     return shapes.PostContent(
         post_id=str(card.id),
         text=card.text,
-        media=[],
+        media=[media(ctx, file) for file in card.media],
         created_at=time_of(card.id),
         like_count=card.likes,
         repost_count=card.reposts,

@@ -35,12 +35,22 @@ class User(Author):
     blocked_by_me: bool
 
 
+class Media(Shape):
+    media_id: str
+    url: str
+    content_type: str
+    alt: str
+    width: int
+    height: int
+    thumbnail_url: str | None
+
+
 class PostContent(Shape):
     """The part of a post that is the same for every viewer."""
 
     post_id: str
     text: str
-    media: list[Any]
+    media: list[Media]
     created_at: datetime
     like_count: int
     repost_count: int

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 from litestar import Router, get, post
 from litestar.params import JSONBody
 from msgspec import Struct
 
 from feedloom.actions.posts import NewPost
+from feedloom.api import render
 from feedloom.api.call import CREATES, LIMIT, Call, Cursor, Limit
 from feedloom.api.feed import FeedQuery, latest_page
 from feedloom.api.posts import publish
@@ -21,7 +21,8 @@ _FIELDS = {"text": "content", "replyTo": "reply_to", "mediaIds": "media_ids"}
 
 
 class NewTweet(Struct, forbid_unknown_fields=True):
-    content: str
+    content: str = ""
+    media_ids: list[str] | None = None
     reply_to: str | None = None
 
 
@@ -37,12 +38,17 @@ class TweetAuthor(Struct):
     handle: str
 
 
+class TweetMedia(Struct):
+    id: str
+    url: str
+
+
 class Tweet(Struct):
     id: str
     author_id: str
     author: TweetAuthor
     content: str
-    media: list[Any]
+    media: list[TweetMedia]
     created_at: datetime
     metrics: Metrics
 
@@ -56,7 +62,8 @@ class TweetList(Struct):
 def tweet(ctx: Context, entry: Entry) -> Tweet:
     card, author = entry.post, TweetAuthor(str(entry.author.id), entry.author.name, f"@{entry.author.handle}")
     metrics = Metrics(card.likes, card.reposts, card.replies)
-    return Tweet(str(card.id), author.id, author, card.text, [], time_of(card.id), metrics)
+    media = [TweetMedia(str(file.id), render.link(ctx, file.name)) for file in card.media]
+    return Tweet(str(card.id), author.id, author, card.text, media, time_of(card.id), metrics)
 
 
 def tweet_list(ctx: Context, entries: Sequence[Entry], cursor: object) -> TweetList:
@@ -68,7 +75,9 @@ def tweet_list(ctx: Context, entries: Sequence[Entry], cursor: object) -> TweetL
 @post("/tweets", opt=CREATES)
 async def publish_tweet(request: Call, data: JSONBody[NewTweet]) -> Tweet:
     try:
-        return tweet(request.ctx, await publish(request, NewPost(data.content, reply_to=data.reply_to)))
+        return tweet(
+            request.ctx, await publish(request, NewPost(data.content, data.reply_to, media_ids=data.media_ids))
+        )
     except Problem as problem:
         problem.field = _FIELDS.get(problem.field or "", problem.field)
         raise

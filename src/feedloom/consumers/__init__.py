@@ -2,6 +2,7 @@
 
 from feedloom.consumers.caches import CACHES
 from feedloom.consumers.fanout import AUDIENCES, FANOUT, PAGES
+from feedloom.consumers.media import MEDIA
 from feedloom.consumers.tidying import TIDYING
 
 CONSUMERS = (
@@ -10,6 +11,7 @@ CONSUMERS = (
     AUDIENCES,
     PAGES,
     CACHES,
+    MEDIA,
 )
 GROUPS = [consumer.group for consumer in CONSUMERS]
 FEED_GROUPS = [consumer.group for consumer in CONSUMERS if consumer.feeds_depend_on_it]

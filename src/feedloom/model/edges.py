@@ -25,6 +25,7 @@ class Relation(IntEnum):
     TOKEN = 34  # user → token
     PULLED = 35  # registry → celebrity
     DEMOTED = 36  # registry → former celebrity, at the time of the change
+    UNUSED = 40  # registry, and also its owner → upload that no post or avatar holds, at its id
 
 
 class Side(Enum):
@@ -47,6 +48,7 @@ class Side(Enum):
     TOKENS = Relation.TOKEN, False
     PULLED = Relation.PULLED, False
     DEMOTED = Relation.DEMOTED, False
+    UNUSED = Relation.UNUSED, False
 
     def __init__(self, relation: Relation, incoming: bool) -> None:
         self.relation = relation

@@ -56,6 +56,10 @@ class UserErased(Act):
     pass
 
 
+class MediaRemoved(Happening):
+    media: int
+
+
 class Imported(Happening):
     users: tuple[int, ...] = ()  # made or filled in
     posts: tuple[int, ...] = ()
@@ -96,6 +100,7 @@ Event = (
     | Unfollowed
     | UserChanged
     | UserErased
+    | MediaRemoved
     | Imported
     | Staled
     | AudienceDue

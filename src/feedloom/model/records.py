@@ -4,6 +4,8 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+from feedloom.model.media import Attachment
+
 Key = int | str
 
 
@@ -20,6 +22,7 @@ class Kind(IntEnum):
     NODE = 9  # node number → Lease
     DEAD_LETTER = 10
     STUMP = 11
+    MEDIA = 30
 
 
 TRANSIENT_KINDS = frozenset({Kind.META, Kind.NODE, Kind.DEAD_LETTER})
@@ -39,6 +42,7 @@ class User(Record):
     private: bool = False
     suspended: bool = False
     placeholder: bool = False  # only named by an import so far; a users file may still fill it in
+    avatar: Attachment | None = None
 
 
 class Post(Record):
@@ -53,6 +57,7 @@ class Post(Record):
     location: str = ""
     data: str = ""  # the application's JSON, as text
     ref: str = ""
+    media: tuple[Attachment, ...] = ()
 
 
 class Stump(Record):

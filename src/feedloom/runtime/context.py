@@ -11,6 +11,7 @@ from feedloom.model.events import Event, Staled
 from feedloom.model.views import Window
 from feedloom.ports.cache import Cache
 from feedloom.ports.events import EventLog
+from feedloom.ports.files import Files
 from feedloom.ports.store import Store
 from feedloom.runtime.clock import Clock
 from feedloom.runtime.memo import Memo, stale_keys
@@ -18,6 +19,7 @@ from feedloom.runtime.node import Node
 from feedloom.settings import Settings
 
 REBUILDS_AT_ONCE = 8
+CLEANINGS_AT_ONCE = 2  # the largest picture takes some 500 MB while it is decoded
 
 
 @dataclass(slots=True)
@@ -40,6 +42,7 @@ class Context:
     store: Store
     cache: Cache
     log: EventLog
+    files: Files
     node: Node
     memo: Memo
     installation: str  # a random name for this store's data, which keeps its cache keys apart from another's
@@ -47,6 +50,7 @@ class Context:
     horizon: int = 0  # every post with a lower id has been committed and delivered
     rebuilding: dict[tuple[int, int], asyncio.Task[Window | None]] = field(default_factory=dict)
     rebuild_slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(REBUILDS_AT_ONCE))
+    cleaning_slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(CLEANINGS_AT_ONCE))
 
     async def commit(self, changes: Sequence[Change], *events: Event) -> None:
         """Make changes durable together with their events, and drop what they make stale."""

@@ -105,11 +105,13 @@ class Memo:
 
 
 def _card_weight(card: Card | None) -> int:
-    return 750 + 4 * (len(card.text) + len(card.data)) if card else 100
+    if card is None:
+        return 100
+    return 750 + 4 * (len(card.text) + len(card.data)) + sum(700 + 4 * len(file.alt) for file in card.media)
 
 
 def _profile_weight(profile: Profile | None) -> int:
-    return 550 + 2 * len(profile.bio) if profile else 100
+    return 550 + 2 * len(profile.bio) + (400 if profile.avatar else 0) if profile else 100
 
 
 def _viewer_weight(viewer: Viewer) -> int:
