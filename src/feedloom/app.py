@@ -15,10 +15,12 @@ from uuid import uuid4
 from msgspec.structs import replace
 
 from feedloom import folder
+from feedloom.actions.search import settle_index
 from feedloom.backends.folder import FolderFiles
 from feedloom.backends.memory import MemoryCache
 from feedloom.backends.outbox import OutboxLog
 from feedloom.backends.sqlite import open_sqlite
+from feedloom.backends.tantivy import TantivyIndex
 from feedloom.consumers import CONSUMERS
 from feedloom.consumers.caches import rebuild_timelines
 from feedloom.model.changes import Outdated, Put
@@ -27,6 +29,7 @@ from feedloom.model.records import Kind
 from feedloom.ports.cache import Cache
 from feedloom.ports.events import EventLog, Subscriptions
 from feedloom.ports.files import Files
+from feedloom.ports.search import SearchIndex
 from feedloom.ports.store import Store
 from feedloom.runtime.clock import Clock
 from feedloom.runtime.context import Context
@@ -56,6 +59,8 @@ async def open_context(
         cache = await enter(open_cache(settings, clock, installation))
         subscriptions = {consumer.group: consumer.events for consumer in CONSUMERS}
         log = await enter(open_log(settings, store, subscriptions, installation, serving=url is not None))
+        search = open_search(settings, clock, installation)
+        stack.push_async_callback(search.close)
         node = Node(store, clock, place, setup)
         await node.renew()
         stack.push_async_callback(node.release)
@@ -66,6 +71,7 @@ async def open_context(
             cache=cache,
             log=log,
             files=open_files(settings),
+            search=search,
             node=node,
             memo=Memo(store, cache, settings.memory_mb << 20, settings.timeline_size),
             installation=installation,
@@ -129,6 +135,17 @@ def open_files(settings: Settings) -> Files:
     raise Refused("must start with s3://", "FEEDLOOM_MEDIA_URL")
 
 
+def open_search(settings: Settings, clock: Clock, installation: str) -> SearchIndex:
+    match _scheme(settings.search_url):
+        case "":
+            return TantivyIndex(settings.data_dir / "search" / installation)
+        case "opensearch+http" | "opensearch+https":
+            with _extra("opensearch"):
+                from feedloom.backends.opensearch import OpenSearchIndex
+            return OpenSearchIndex(settings.search_url, installation, clock.now)
+    raise Refused("must start with opensearch+http:// or opensearch+https://", "FEEDLOOM_SEARCH_URL")
+
+
 def _scheme(url: str) -> str:
     return url and url.partition("://")[0]
 
@@ -173,3 +190,4 @@ async def _join(ctx: Context, place: str, setup: str) -> None:
         await ctx.store.commit([Put.of(Kind.META, "setup", setup)])
     with suppress(Unavailable):
         await advance_horizon(ctx)
+        await settle_index(ctx)

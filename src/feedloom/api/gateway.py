@@ -5,7 +5,7 @@ from typing import Any, cast
 from litestar import Litestar
 from litestar.types import ASGIApp, ControllerRouterHandler, HTTPScope, Receive, Scope, Send
 
-from feedloom.api import admin, feed, graph, media, posts, spec, tweets, users, web
+from feedloom.api import admin, feed, graph, media, posts, search, spec, trends, tweets, users, web
 from feedloom.api.admission import GUARDED, admit
 from feedloom.api.call import Call
 from feedloom.api.cors import allow_origins
@@ -20,6 +20,8 @@ ROUTES: list[ControllerRouterHandler] = [
     posts.router,
     media.router,
     feed.router,
+    search.router,
+    trends.router,
     tweets.router,
     admin.router,
     spec.get_spec,

@@ -15,6 +15,7 @@ COMMANDS = {
     "import": "feedloom.cli.load:import_file",
     "verify": "feedloom.cli.verify:verify",
     "rebuild": "feedloom.cli.rebuild:rebuild",
+    "trends": "feedloom.cli.trends:app",
     "dead-letters": "feedloom.cli.dead_letters:app",
 }
 

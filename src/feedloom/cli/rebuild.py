@@ -2,14 +2,18 @@ from collections.abc import Awaitable, Callable
 from typing import Literal
 
 from feedloom.cli.running import with_context
+from feedloom.cli.search import rebuild_search
 from feedloom.consumers.caches import rebuild_counters, rebuild_timelines
+from feedloom.consumers.trends import rebuild_trends
 from feedloom.runtime.context import Context
 
-Derived = Literal["timelines", "counters"]
+Derived = Literal["search", "timelines", "counters", "trends"]
 
 REBUILDS: dict[Derived, Callable[[Context], Awaitable[None]]] = {
     "counters": rebuild_counters,
     "timelines": rebuild_timelines,
+    "trends": rebuild_trends,
+    "search": rebuild_search,
 }
 
 

@@ -3,7 +3,9 @@
 from feedloom.consumers.caches import CACHES
 from feedloom.consumers.fanout import AUDIENCES, FANOUT, PAGES
 from feedloom.consumers.media import MEDIA
+from feedloom.consumers.search import SEARCH
 from feedloom.consumers.tidying import TIDYING
+from feedloom.consumers.trends import TRENDS
 
 CONSUMERS = (
     TIDYING,
@@ -12,6 +14,8 @@ CONSUMERS = (
     PAGES,
     CACHES,
     MEDIA,
+    SEARCH,
+    TRENDS,
 )
 GROUPS = [consumer.group for consumer in CONSUMERS]
 FEED_GROUPS = [consumer.group for consumer in CONSUMERS if consumer.feeds_depend_on_it]

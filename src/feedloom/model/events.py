@@ -72,6 +72,15 @@ class Staled(Happening):
     keys: tuple[str, ...] | None = None
 
 
+class SearchDue(Happening):
+    """A step of rebuilding the search index: queue everything, index these, or drop what was not indexed again."""
+
+    everything: bool = False
+    users: tuple[int, ...] = ()
+    posts: tuple[int, ...] = ()
+    sweep_before: int = 0
+
+
 class AudienceDue(Act):
     """A post, or its removal, is to go to more followers than one page holds."""
 
@@ -103,6 +112,7 @@ Event = (
     | MediaRemoved
     | Imported
     | Staled
+    | SearchDue
     | AudienceDue
     | PageDue
 )

@@ -23,9 +23,12 @@ class Kind(IntEnum):
     DEAD_LETTER = 10
     STUMP = 11
     MEDIA = 30
+    TREND_COUNTS = 20  # by `Slot`
+    TREND_DETAIL = 21
+    TREND_RULES = 22
 
 
-TRANSIENT_KINDS = frozenset({Kind.META, Kind.NODE, Kind.DEAD_LETTER})
+TRANSIENT_KINDS = frozenset({Kind.META, Kind.NODE, Kind.DEAD_LETTER, Kind.TREND_COUNTS, Kind.TREND_DETAIL})
 """These describe one running installation, and do not move to another."""
 
 

@@ -12,6 +12,7 @@ from feedloom.model.views import Window
 from feedloom.ports.cache import Cache
 from feedloom.ports.events import EventLog
 from feedloom.ports.files import Files
+from feedloom.ports.search import SearchIndex
 from feedloom.ports.store import Store
 from feedloom.runtime.clock import Clock
 from feedloom.runtime.memo import Memo, stale_keys
@@ -43,6 +44,7 @@ class Context:
     cache: Cache
     log: EventLog
     files: Files
+    search: SearchIndex
     node: Node
     memo: Memo
     installation: str  # a random name for this store's data, which keeps its cache keys apart from another's
@@ -51,6 +53,8 @@ class Context:
     rebuilding: dict[tuple[int, int], asyncio.Task[Window | None]] = field(default_factory=dict)
     rebuild_slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(REBUILDS_AT_ONCE))
     cleaning_slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(CLEANINGS_AT_ONCE))
+    search_is_here: bool = True  # this process's index is the one that the search consumer feeds
+    trend_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def commit(self, changes: Sequence[Change], *events: Event) -> None:
         """Make changes durable together with their events, and drop what they make stale."""

@@ -24,7 +24,7 @@ class Lease(Struct, frozen=True):
 
 class Node:
     def __init__(self, store: Store, clock: Clock, place: str, setup: str) -> None:
-        self._store, self._clock, self._place, self._setup = store, clock, place, setup
+        self._store, self._clock, self.place, self._setup = store, clock, place, setup
         self._held: bytes | None = None
         self._number = self._until = self._ms = self._sequence = 0
 
@@ -61,7 +61,7 @@ class Node:
         return [lease for lease in leases if lease.setup and lease.until > self._clock.now()]
 
     async def _write(self, number: int, expect: bytes | None, until: int) -> bool:
-        value = encode(Lease(until, self._place, self._setup))
+        value = encode(Lease(until, self.place, self._setup))
         try:
             await self._store.commit([Put(Kind.NODE, number, value, expect)])
         except Outdated:
