@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from feedloom import folder
 from feedloom.actions.search import settle_index
 from feedloom.backends.folder import FolderFiles
+from feedloom.actions.served import write_served
 from feedloom.backends.memory import MemoryCache
 from feedloom.backends.outbox import OutboxLog
 from feedloom.backends.sqlite import open_sqlite
@@ -36,6 +37,8 @@ from feedloom.runtime.context import Context
 from feedloom.runtime.loading import load_records
 from feedloom.runtime.memo import Memo
 from feedloom.runtime.node import LEASE_MS, Node
+from feedloom.runtime.plans import load_plan
+from feedloom.runtime.ranking import Ranker
 from feedloom.settings import Settings
 from feedloom.upkeep import RENEWING, advance_horizon, keeping_up
 
@@ -74,12 +77,15 @@ async def open_context(
             search=search,
             node=node,
             memo=Memo(store, cache, settings.memory_mb << 20, settings.timeline_size),
+            ranker=Ranker(load_plan(settings)),
             installation=installation,
         )
         if url is not None:
             await _join(ctx, place, setup)
         await enter(keeping_up(ctx, RENEWING))
         yield ctx
+        with suppress(Unavailable):
+            await write_served(ctx)
 
 
 def open_store(settings: Settings, clock: Clock) -> AbstractAsyncContextManager[Store]:

@@ -26,6 +26,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     inactive_days: Annotated[float, Meta(gt=0, le=3_650)] = 30
     max_post_length: Annotated[int, Meta(ge=1, le=10_000)] = 280
     memory_mb: Annotated[int, Meta(ge=1)] = 768
+    rank_file: str = ""
+    rank_budget_ms: Annotated[float, Meta(gt=0, le=60_000)] = 80
+    rank_log_per_hour: Annotated[int, Meta(ge=0)] = 2_000
+    rank_log_days: Annotated[float, Meta(gt=0, le=365)] = 14
     rate_limits: Literal["on", "off"] = "on"
     sign_up: Literal["open", "closed"] = "closed"
     cors_origins: tuple[str, ...] = ()

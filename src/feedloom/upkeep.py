@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import structlog
 
 from feedloom.actions.search import settle_index
+from feedloom.actions.served import write_served
 from feedloom.consumers import FEED_GROUPS
 from feedloom.consumers.media import sweep_uploads
 from feedloom.model.errors import Unavailable
@@ -39,6 +40,7 @@ RENEWING: list[tuple[float, Chore]] = [(1, lambda ctx: ctx.node.renew())]
 SERVING: list[tuple[float, Chore]] = [
     (0.25, advance_horizon),
     (2, settle_index),
+    (1, write_served),
     (5, lambda ctx: ctx.store.sweep()),
     (10, shed_fan_out),
     (300, sweep_uploads),

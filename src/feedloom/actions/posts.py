@@ -11,7 +11,7 @@ from feedloom.model import limits
 from feedloom.model.changes import Change, Link, Outdated, Put, Unlink
 from feedloom.model.edges import Relation
 from feedloom.model.errors import Forbidden, Invalid, NotFound
-from feedloom.model.events import Liked, PostDeleted, PostEdited, PostPublished
+from feedloom.model.events import Liked, PostDeleted, PostEdited, PostPublished, Unliked
 from feedloom.model.ids import parse_id
 from feedloom.model.records import Kind, Post, Stump
 from feedloom.model.views import Card, Profile, Viewer
@@ -123,7 +123,8 @@ async def like_post(ctx: Context, viewer: Viewer, post: int) -> None:
 
 
 async def unlike_post(ctx: Context, viewer: Viewer, post: int) -> None:
-    await ctx.commit([Unlink(Relation.LIKE, viewer.id, await _original(ctx, post))])
+    post = await _original(ctx, post)
+    await ctx.commit([Unlink(Relation.LIKE, viewer.id, post)], Unliked(viewer.id, post))
 
 
 async def repost_post(ctx: Context, viewer: Viewer, post: int) -> None:

@@ -36,6 +36,9 @@ class Status(Shape):
     deliveries: int
     rebuilds: int
     partial_pages: int
+    ranked_pages: int
+    rank_fallbacks: int
+    pages_logged: int
     timelines_shed: int
     dead_letters: int
     caches: dict[str, CacheUse]

@@ -63,12 +63,20 @@ class PostContent(Shape):
     ref: str | UnsetType = UNSET
 
 
+class Explanation(Shape):
+    """What each feature added to the score when the scroll was ranked."""
+
+    score: float
+    features: dict[str, float]
+
+
 class Post(PostContent, kw_only=True):
     author: Author
     liked_by_me: bool
     reposted_by_me: bool
     reposted_by: Author | UnsetType = UNSET
     repost_id: str | UnsetType = UNSET
+    explain: Explanation | UnsetType = UNSET
 
 
 class UserList(Shape):
@@ -84,6 +92,7 @@ class PostList(Shape):
 class Feed(PostList):
     since_cursor: str | UnsetType = UNSET
     partial: bool | UnsetType = UNSET
+    ranked: bool | UnsetType = UNSET
 
 
 class Token(Shape):

@@ -16,6 +16,7 @@ COMMANDS = {
     "verify": "feedloom.cli.verify:verify",
     "rebuild": "feedloom.cli.rebuild:rebuild",
     "trends": "feedloom.cli.trends:app",
+    "rank": "feedloom.cli.rank:app",
     "dead-letters": "feedloom.cli.dead_letters:app",
 }
 

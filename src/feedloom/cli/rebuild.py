@@ -5,15 +5,17 @@ from feedloom.cli.running import with_context
 from feedloom.cli.search import rebuild_search
 from feedloom.consumers.caches import rebuild_counters, rebuild_timelines
 from feedloom.consumers.trends import rebuild_trends
+from feedloom.consumers.features import rebuild_features
 from feedloom.runtime.context import Context
 
-Derived = Literal["search", "timelines", "counters", "trends"]
+Derived = Literal["search", "timelines", "counters", "trends", "features"]
 
 REBUILDS: dict[Derived, Callable[[Context], Awaitable[None]]] = {
     "counters": rebuild_counters,
     "timelines": rebuild_timelines,
     "trends": rebuild_trends,
     "search": rebuild_search,
+    "features": rebuild_features,
 }
 
 

@@ -4,6 +4,7 @@ from feedloom.consumers.caches import CACHES
 from feedloom.consumers.fanout import AUDIENCES, FANOUT, PAGES
 from feedloom.consumers.media import MEDIA
 from feedloom.consumers.search import SEARCH
+from feedloom.consumers.features import FEATURES
 from feedloom.consumers.tidying import TIDYING
 from feedloom.consumers.trends import TRENDS
 
@@ -16,6 +17,7 @@ CONSUMERS = (
     MEDIA,
     SEARCH,
     TRENDS,
+    FEATURES,
 )
 GROUPS = [consumer.group for consumer in CONSUMERS]
 FEED_GROUPS = [consumer.group for consumer in CONSUMERS if consumer.feeds_depend_on_it]

@@ -31,6 +31,10 @@ class Conflict(Problem):
     status = 409
 
 
+class Gone(Problem):
+    status = 410
+
+
 class TooLarge(Problem):
     status = 413
 

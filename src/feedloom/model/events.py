@@ -40,6 +40,10 @@ class Liked(Act):
     post: int
 
 
+class Unliked(Act):
+    post: int
+
+
 class Followed(Act):
     target: int
 
@@ -81,6 +85,10 @@ class SearchDue(Happening):
     sweep_before: int = 0
 
 
+class FeaturesStaled(Happening):
+    """Every feature of the ranked feed is to be worked out again."""
+
+
 class AudienceDue(Act):
     """A post, or its removal, is to go to more followers than one page holds."""
 
@@ -105,6 +113,7 @@ Event = (
     | PostEdited
     | PostDeleted
     | Liked
+    | Unliked
     | Followed
     | Unfollowed
     | UserChanged
@@ -113,6 +122,7 @@ Event = (
     | Imported
     | Staled
     | SearchDue
+    | FeaturesStaled
     | AudienceDue
     | PageDue
 )

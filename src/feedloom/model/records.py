@@ -26,9 +26,10 @@ class Kind(IntEnum):
     TREND_COUNTS = 20  # by `Slot`
     TREND_DETAIL = 21
     TREND_RULES = 22
+    SERVED = 40  # a sample of ranked pages, which expire
 
 
-TRANSIENT_KINDS = frozenset({Kind.META, Kind.NODE, Kind.DEAD_LETTER, Kind.TREND_COUNTS, Kind.TREND_DETAIL})
+TRANSIENT_KINDS = frozenset({Kind.META, Kind.NODE, Kind.DEAD_LETTER, Kind.TREND_COUNTS, Kind.TREND_DETAIL, Kind.SERVED})
 """These describe one running installation, and do not move to another."""
 
 

@@ -17,6 +17,7 @@ from feedloom.ports.store import Store
 from feedloom.runtime.clock import Clock
 from feedloom.runtime.memo import Memo, stale_keys
 from feedloom.runtime.node import Node
+from feedloom.runtime.ranking import Ranker
 from feedloom.settings import Settings
 
 REBUILDS_AT_ONCE = 8
@@ -32,6 +33,9 @@ class Stats:
     deliveries: int = 0
     rebuilds: int = 0
     partial_pages: int = 0
+    ranked_pages: int = 0
+    rank_fallbacks: int = 0
+    pages_logged: int = 0
     timelines_shed: int = 0
     dead_letters: int = 0
 
@@ -47,6 +51,7 @@ class Context:
     search: SearchIndex
     node: Node
     memo: Memo
+    ranker: Ranker
     installation: str  # a random name for this store's data, which keeps its cache keys apart from another's
     stats: Stats = field(default_factory=Stats)
     horizon: int = 0  # every post with a lower id has been committed and delivered
