@@ -16,8 +16,8 @@ from msgspec.structs import replace
 
 from feedloom import folder
 from feedloom.actions.search import settle_index
-from feedloom.backends.folder import FolderFiles
 from feedloom.actions.served import write_served
+from feedloom.backends.folder import FolderFiles
 from feedloom.backends.memory import MemoryCache
 from feedloom.backends.outbox import OutboxLog
 from feedloom.backends.sqlite import open_sqlite

@@ -3,7 +3,7 @@ from msgspec import json
 
 from feedloom.cli.running import with_context
 
-app = App(help="Events that kept failing and were set aside.")
+app = App(name="dead-letters", help="Events that kept failing and were set aside.")
 
 
 @app.command(name="list")

@@ -2,9 +2,9 @@
 
 from feedloom.consumers.caches import CACHES
 from feedloom.consumers.fanout import AUDIENCES, FANOUT, PAGES
+from feedloom.consumers.features import FEATURES
 from feedloom.consumers.media import MEDIA
 from feedloom.consumers.search import SEARCH
-from feedloom.consumers.features import FEATURES
 from feedloom.consumers.tidying import TIDYING
 from feedloom.consumers.trends import TRENDS
 
