@@ -1,0 +1,180 @@
+"""Loads an export. Every commit is safe to repeat, so a restore that was cut short is simply run again.
+
+An export of a running system is no snapshot, so what hangs on a user or post that it lacks is left out here.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec import json
+from msgspec.structs import replace
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from feedloom.actions.posts import insertion, repost_key
+from feedloom.actions.users import registration
+from feedloom.consumers.caches import rebuild_timelines
+from feedloom.exporting.format import (
+    EDGE_FILES,
+    MANIFEST,
+    RECORD_FILES,
+    EdgeRow,
+    Manifest,
+    Progress,
+    RecordRow,
+    checksum,
+    read_manifest,
+    read_rows,
+)
+from feedloom.model.changes import Change, Link, Put
+from feedloom.model.edges import Relation
+from feedloom.model.errors import Refused, Unavailable
+from feedloom.model.events import Event, Imported
+from feedloom.model.records import Kind, Post, Token, User
+from feedloom.runtime.context import Context
+from feedloom.runtime.loading import load_records
+
+T = TypeVar("T")
+
+_UNDER_WAY = "restoring"  # a META record: the checksum of the manifest
+_TARGETS = {
+    **dict.fromkeys([Relation.FOLLOW, Relation.REQUEST, Relation.BLOCK, Relation.MUTE], Kind.USER),
+    Relation.LIKE: Kind.POST,
+}
+"""What is at the far end of the edges that start at a user."""
+
+
+async def check_whole(ctx: Context) -> None:
+    if (await ctx.store.records(Kind.META, [_UNDER_WAY]))[0]:
+        raise Refused("this store holds a restore that has not finished; wait for it, or run `feedloom restore` again")
+
+
+async def restore_from(ctx: Context, folder: Path, progress: Progress) -> tuple[Manifest, int]:
+    """Returns the manifest, and how many rows were left out."""
+    progress("Checking", 0, None)
+    manifest, name = read_manifest(folder), checksum(folder / MANIFEST)
+    progress("Checking", 1, 1)
+    (under_way,) = await load_records(ctx.store, Kind.META, str, [_UNDER_WAY])
+    held = await anext(ctx.store.scan_records(*RECORD_FILES), None)
+    if under_way != name and (under_way or held):
+        raise Refused("the store is not empty; restore into a new data folder, database or keyspace")
+    job = _Restore(ctx, folder, manifest, progress)
+    await job.commit([Put.of(Kind.META, _UNDER_WAY, name)])
+    await job.users()
+    await job.originals()
+    await job.replies_and_reposts()
+    for relation in EDGE_FILES:
+        await job.edges(relation)
+    # Passwords and tokens come after blocks and follows, so nobody signs in to see what those would hide.
+    for kind in RECORD_FILES:
+        if kind not in (Kind.USER, Kind.POST):
+            await job.records(kind)
+    await rebuild_timelines(ctx)
+    await job.commit([Put(Kind.META, _UNDER_WAY, None)])
+    return manifest, job.left_out
+
+
+@dataclass
+class _Restore:
+    ctx: Context
+    folder: Path
+    manifest: Manifest
+    progress: Progress
+    left_out: int = 0
+
+    async def users(self) -> None:
+        for rows in self._rows(RECORD_FILES[Kind.USER], RecordRow, "Users"):
+            users = [json.decode(row.value, type=User) for row in rows]
+            won = await self._first_come(Kind.HANDLE, [(user.handle.lower(), user.id) for user in users])
+            # One gave its handle up, and the other took it, while the export ran.
+            users = [u if u.id in won else replace(u, handle=f"{u.handle[:44]}_{u.id}") for u in users]
+            changes = [change for user in users for change in registration(user)]
+            await self.commit(changes, Imported(users=tuple(user.id for user in users)))
+
+    async def originals(self) -> None:
+        for posts in self._posts("Posts"):
+            originals = [post for post in posts if not post.repost_of]
+            authors = await self._present(Kind.USER, [post.author for post in originals])
+            await self._insert(originals, [post for post in originals if post.author in authors])
+
+    async def replies_and_reposts(self) -> None:
+        """A second pass, as a post may stand before the one that it points to."""
+        for posts in self._posts("Replies and reposts"):
+            replies, reposts = [post for post in posts if post.reply_to], [post for post in posts if post.repost_of]
+            pointed = [*(post.repost_of for post in reposts), *(end for p in replies for end in (p.id, p.reply_to))]
+            there = await self._present(Kind.POST, pointed)
+            await self.commit(
+                [Link(Relation.REPLY, p.reply_to, p.id, p.id) for p in replies if {p.id, p.reply_to} <= there]
+            )
+            authors = await self._present(Kind.USER, [post.author for post in reposts])
+            won = await self._first_come(Kind.REPOST, [(repost_key(p.author, p.repost_of), p.id) for p in reposts])
+            await self._insert(
+                reposts, [p for p in reposts if p.author in authors and p.repost_of in there and p.id in won]
+            )
+
+    async def edges(self, relation: Relation) -> None:
+        for rows in self._rows(EDGE_FILES[relation], EdgeRow, f"Edges: {relation.name.lower()}"):
+            links = [Link(relation, row.source, row.target, row.at) for row in rows]
+            if kind := _TARGETS.get(relation):
+                sources = await self._present(Kind.USER, [link.source for link in links])
+                targets = await self._present(kind, [link.target for link in links])
+                links = [link for link in links if link.source in sources and link.target in targets]
+            self.left_out += len(rows) - len(links)
+            await self.commit(links)
+
+    async def records(self, kind: Kind) -> None:
+        for rows in self._rows(RECORD_FILES[kind], RecordRow, f"Records: {kind.name.lower()}"):
+            owned = [_owned(Put(kind, row.key, bytes(row.value), expires=row.expires)) for row in rows]
+            users = await self._present(Kind.USER, [owner for owner, _ in owned if owner])
+            kept = [changes for owner, changes in owned if not owner or owner in users]
+            self.left_out += len(rows) - len(kept)
+            await self.commit([change for changes in kept for change in changes])
+
+    @retry(
+        retry=retry_if_exception_type(Unavailable), stop=stop_after_attempt(5), wait=wait_exponential(), reraise=True
+    )
+    async def commit(self, changes: Sequence[Change], *events: Event) -> None:
+        """Without conditions, and past the caches, which are dropped at the end."""
+        for event in events:
+            event.born = self.ctx.clock.now()
+        if changes:
+            plain = [replace(c, expect=...) if isinstance(c, Put) and c.expect is not ... else c for c in changes]
+            await self.ctx.log.commit(plain, events)
+
+    async def _insert(self, read: list[Post], kept: list[Post]) -> None:
+        self.left_out += len(read) - len(kept)
+        rows = [row for post in kept for row in insertion(post)]
+        changes = [row for row in rows if not (isinstance(row, Link) and row.relation is Relation.REPLY)]
+        await self.commit(changes, Imported(posts=tuple(post.id for post in kept)))
+
+    def _posts(self, step: str) -> Iterator[list[Post]]:
+        for rows in self._rows(RECORD_FILES[Kind.POST], RecordRow, step):
+            yield [json.decode(row.value, type=Post) for row in rows]
+
+    def _rows(self, name: str, shape: type[T], step: str) -> Iterator[list[T]]:
+        for rows in read_rows(self.folder / name, shape):
+            yield rows
+            self.progress(step, len(rows), self.manifest.parts[name].rows)
+
+    async def _present(self, kind: Kind, ids: Iterable[int]) -> set[int]:
+        keys = list(set(ids))
+        return {key for key, value in zip(keys, await self.ctx.store.records(kind, keys), strict=True) if value}
+
+    async def _first_come(self, kind: Kind, claims: list[tuple[str, int]]) -> set[int]:
+        """The ids that get the unique key that they ask for."""
+        holders: dict[str, int] = {}
+        stored = await load_records(self.ctx.store, kind, int, [key for key, _ in claims])
+        return {
+            made
+            for (key, made), held in zip(claims, stored, strict=True)
+            if holders.setdefault(key, held or made) == made
+        }
+
+
+def _owned(put: Put) -> tuple[int, list[Change]]:
+    """The user that a record is nothing without, if any, and the rows that it stands for."""
+    if put.kind is Kind.TOKEN and put.value:
+        token = json.decode(put.value, type=Token)
+        return token.user, [put, Link(Relation.TOKEN, token.user, token.id, token.id)]
+    return int(put.key) if put.kind is Kind.PASSWORD else 0, [put]
