@@ -65,7 +65,8 @@ def _serve(request: Call, file: Path, policy: str) -> Response[bytes]:
 
 @route("/", http_method=["GET", "HEAD"])
 async def get_client(request: Call) -> Response[bytes]:
-    return _serve(request, CLIENT / "index.html", client_policy(request.ctx.settings.cdn_url, ""))
+    policy = client_policy(request.ctx.settings.cdn_url, request.ctx.files.upload_origin)
+    return _serve(request, CLIENT / "index.html", policy)
 
 
 @route("/web/{name:path}", http_method=["GET", "HEAD"])

@@ -1,13 +1,15 @@
 """What the demo's people can do."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
-from itertools import cycle, product
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from functools import partial
+from itertools import chain, cycle, product
 from random import Random
 
-from feedloom.actions import graph, posts, users
+from feedloom.actions import graph, media, posts, users
 from feedloom.api.feed import FeedQuery, latest_page
-from feedloom.demo.script import CHATTER, PEOPLE, VISITOR, Person, Thread
+from feedloom.demo import pictures
+from feedloom.demo.script import CHATTER, PEOPLE, Person, Thread
 from feedloom.model.views import STRANGER, Viewer
 from feedloom.reads.callers import Caller
 from feedloom.reads.users import look_up_user
@@ -15,6 +17,7 @@ from feedloom.runtime.context import Context
 
 CROWD_SIZE = 60
 OPERATOR = Caller(True, None, STRANGER)
+FRIENDS = [person for person in PEOPLE.cast[1:] if not (person.picture or person.private)]
 
 
 class Community:
@@ -24,18 +27,14 @@ class Community:
         self.random = random = Random(7)
         crowd = PEOPLE.crowd
         self.crowd = [
-            Person(
-                f"{given}{family}".lower(),
-                f"{given} {family}",
-                random.choice(crowd.locations),
-                random.choice(crowd.bios),
-            )
-            for given, family in random.sample(list(product(crowd.given, crowd.family)), CROWD_SIZE)
+            Person("".join(name).lower(), " ".join(name), random.choice(crowd.locations), random.choice(crowd.bios))
+            for name in random.sample(list(product(crowd.given, crowd.family)), CROWD_SIZE)
         ]
         self.locals = PEOPLE.cast[1:] + self.crowd
-        self.remarks = [(topic, line) for topic in CHATTER.topics for line in topic.lines]
-        random.shuffle(self.remarks)
-        self._remarks = cycle(self.remarks)
+        remarks = [(topic, line) for topic in CHATTER.topics for line in topic.lines]
+        # First all topics at once, then each in turn: what is talked about steadily stops trending.
+        self._remarks = chain(random.sample(remarks, len(remarks)), cycle(remarks))
+        self._musings = cycle(CHATTER.everyday.lines)
 
     async def join(self, ctx: Context, person: Person, password: str | None = None) -> None:
         new = users.NewUser(
@@ -43,15 +42,16 @@ class Community:
         )
         await users.create_user(ctx, OPERATOR, new, None)
 
+    async def pose(self, ctx: Context, person: Person) -> None:
+        user = (await viewer_of(ctx, person.handle)).id
+        draw = partial(pictures.scene_avatar, person.picture) if person.picture else pictures.portrait
+        avatar = await _upload(ctx, user, draw, person.handle)
+        await users.edit_user(ctx, OPERATOR, user, users.UserEdit(avatar_media_id=avatar))
+
     async def follow(self, ctx: Context, follower: Person, others: Iterable[Person]) -> None:
         viewer = await viewer_of(ctx, follower.handle)
         targets = [await look_up_user(ctx, f"@{other.handle}") for other in others if other != follower]
         await asyncio.gather(*(graph.follow(ctx, viewer, target) for target in targets))
-
-    async def say(self, ctx: Context, handle: str, text: str, reply_to: int = 0, shown: Thread | None = None) -> int:
-        author = await look_up_user(ctx, f"@{handle}")
-        new = posts.NewPost(text, reply_to=str(reply_to) if reply_to else None)
-        return (await posts.publish_post(ctx, await viewer_of(ctx, handle), author, new, None)).id
 
     async def applaud(self, ctx: Context, post: int, fans: int) -> None:
         viewers = [await viewer_of(ctx, fan.handle) for fan in self.random.sample(self.locals, fans)]
@@ -60,32 +60,53 @@ class Community:
 
     async def converse(self, ctx: Context, thread: Thread) -> AsyncIterator[int]:
         """Posts one line each time it is advanced, and yields that post."""
-        first = last = 0
-        for line in thread.lines:
+        handle, _, text = thread.lines[0].partition(": ")
+        yield (first := (last := await _say(ctx, handle, text, scenes=list(thread.pictures.items()))))
+        for line in thread.lines[1:]:
             handle, _, text = line.removeprefix(">").partition(": ")
-            last = await self.say(ctx, handle, text, last if line.startswith(">") else first, None if first else thread)
-            first = first or last
-            yield last
+            yield (last := await _say(ctx, handle, text, last if line.startswith(">") else first))
         if thread.reposter:
             await posts.repost_post(ctx, await viewer_of(ctx, thread.reposter), first)
 
     async def chatter(self, ctx: Context) -> int:
         topic, line = next(self._remarks)
         author = self.random.choice([each for each in self.crowd if each.location.startswith(topic.location)])
-        return await self.say(ctx, author.handle, f"{line} {self.random.choice(topic.endings)}")
+        return await _say(ctx, author.handle, f"{line} {self.random.choice(topic.endings)}")
+
+    async def muse(self, ctx: Context) -> None:
+        text = f"{next(self._musings)} {self.random.choice(CHATTER.everyday.endings)}"
+        await _say(ctx, self.random.choice(FRIENDS).handle, text)
 
     async def browse(self, ctx: Context) -> None:
-        """Someone reads their feed, and may like something in it."""
+        """Someone reads their feed, and may like or repost something in it."""
         viewer = await viewer_of(ctx, self.random.choice(self.locals).handle)
         page = await latest_page(ctx, viewer, FeedQuery(limit=10))
-        if page.entries and self.random.random() < 0.25:
-            await posts.like_post(ctx, viewer, self.random.choice(page.entries).post.id)
+        if page.entries and (mood := self.random.random()) < 0.25:
+            act = posts.repost_post if mood < 0.02 else posts.like_post
+            await act(ctx, viewer, self.random.choice(page.entries).post.id)
 
     async def welcome(self, ctx: Context, post: int) -> None:
         await self.applaud(ctx, post, self.random.randint(2, 6))
-        friends = [each for each in PEOPLE.cast if not (each.picture or each.private or each.handle == VISITOR)]
-        await self.say(ctx, self.random.choice(friends).handle, self.random.choice(CHATTER.welcomes), post)
+        await _say(ctx, self.random.choice(FRIENDS).handle, self.random.choice(CHATTER.welcomes), post)
 
 
 async def viewer_of(ctx: Context, handle: str) -> Viewer:
     return await ctx.memo.viewers.one((await look_up_user(ctx, f"@{handle}")).id)
+
+
+async def _say(ctx: Context, handle: str, text: str, reply_to: int = 0, scenes: Sequence[tuple[str, str]] = ()) -> int:
+    author = await look_up_user(ctx, f"@{handle}")
+    uploads = (_upload(ctx, author.id, partial(pictures.scene, name), text, alt) for name, alt in scenes)
+    new = posts.NewPost(text, str(reply_to) if reply_to else None, media_ids=list(await asyncio.gather(*uploads)))
+    return (await posts.publish_post(ctx, await viewer_of(ctx, handle), author, new, None)).id
+
+
+async def _upload(ctx: Context, owner: int, draw: Callable[[Random], bytes], seed: str, alt: str = "") -> str:
+    content = await asyncio.to_thread(draw, Random(seed))
+
+    async def chunks() -> AsyncIterator[bytes]:
+        yield content
+
+    begun = await media.begin_upload(ctx, owner, media.NewMedia("image/jpeg", len(content), alt), None)
+    await ctx.files.write(begun.upload, chunks())
+    return str((await media.complete_upload(ctx, owner, str(begun.id))).id)

@@ -5,8 +5,11 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from feedloom.actions.tokens import issue_token
+from feedloom.actions.trends import set_trend_rules
+from feedloom.consumers import GROUPS
 from feedloom.demo.community import Community, viewer_of
-from feedloom.demo.script import PEOPLE, THREADS, VISITOR
+from feedloom.demo.script import CHATTER, PEOPLE, THREADS, VISITOR
+from feedloom.rules.trends import TrendRules
 from feedloom.runtime.clock import Clock
 from feedloom.runtime.context import Context
 from feedloom.runtime.node import Node
@@ -14,7 +17,6 @@ from feedloom.runtime.node import Node
 DAY = 24 * 60  # in minutes, as all ages here are
 SPACING = 1.3  # each conversation is this many times as old as the next
 CHATTER_AGE = 40
-CHATTER_SHARE = 0.75  # the rest is kept for when the demo is running
 
 
 class _Past(Clock):
@@ -41,16 +43,15 @@ async def act_out_history(live: Context, community: Community, password: str) ->
         await community.join(ctx, person)
     await go_to(14 * DAY)
     await community.join(ctx, PEOPLE.cast[0], password)
-    await _make_friends(ctx, community)
+    await asyncio.gather(_make_friends(ctx, community), *(community.pose(live, person) for person in PEOPLE.cast))
+    await set_trend_rules(live, TrendRules(categories={topic.category: topic.endings[:1] for topic in CHATTER.topics}))
 
     async def small_talk() -> AsyncIterator[int]:
         while True:
             yield await community.chatter(ctx)
 
     talk = small_talk()
-    steps = [
-        (CHATTER_AGE * random.random() ** 2 + 2, talk, 6) for _ in range(int(len(community.remarks) * CHATTER_SHARE))
-    ]
+    steps = [(random.uniform(2, CHATTER_AGE), talk, 8) for topic in CHATTER.topics for _ in topic.lines]
     for number, thread in enumerate(reversed(THREADS.history)):
         age, gap = 6 * SPACING**number - 5, 6 * SPACING**number * (1 - 1 / SPACING)
         lines, count = community.converse(ctx, thread), len(thread.lines) + 1
@@ -59,6 +60,8 @@ async def act_out_history(live: Context, community: Community, password: str) ->
         await go_to(age)
         if post := await anext(source, None):
             await community.applaud(ctx, post, random.randint(most_fans // 4, most_fans))
+    while (await live.log.backlog(GROUPS)).count:  # the first page seen must have its trends
+        await asyncio.sleep(0.05)
     return await issue_token(live, (await viewer_of(live, VISITOR)).id, None)
 
 

@@ -21,7 +21,7 @@ async def carry_on(ctx: Context, community: Community) -> None:
 
     async def converse() -> None:
         if (thread := next(upcoming, None)) is None:
-            await community.chatter(ctx)
+            await community.muse(ctx)
             return
         async for post in community.converse(ctx, thread):
             await community.applaud(ctx, post, random.randint(1, 5))
@@ -42,8 +42,8 @@ async def carry_on(ctx: Context, community: Community) -> None:
                 await act()
 
     await asyncio.gather(
-        every(8, converse),
-        every(15, lambda: community.chatter(ctx)),
+        every(12, converse),
+        every(30, lambda: community.chatter(ctx)),
         every(0.3, lambda: community.browse(ctx)),
-        every(4, answer_visitor),
+        every(3, answer_visitor),
     )

@@ -45,11 +45,13 @@ class Threads(Struct, frozen=True):
 class Topic(Struct, frozen=True):
     lines: list[str]
     endings: list[str]
+    category: str = ""
     location: str = ""
 
 
 class Chatter(Struct, frozen=True):
     welcomes: list[str]
+    everyday: Topic
     topics: list[Topic]
 
 

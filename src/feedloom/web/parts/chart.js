@@ -25,7 +25,7 @@ export function chart(title, format, fixedTop) {
     line.setAttribute("points", points.join(" "));
     area.setAttribute("points", points.length ? [[points[0][0], HEIGHT], ...points, [points.at(-1)[0], HEIGHT]].join(" ") : "");
     show(now, value === null ? "–" : format(value));
-    show(scale, format(top));
+    show(scale, !fixedTop && format(top));
   }
 
   return { element: h("section.panel.chart", { "aria-label": title }, h("h3", title), now, scale, plot), push };

@@ -21,7 +21,9 @@ function attachment(file, onRemove) {
   const self = {
     element: h("li", PICTURE_TYPES.includes(file.type) ? h("img", { src, alt: "" }) : h("video", { src }), alt,
       iconButton("close", `Remove ${file.name}`, () => self.remove())),
-    mediaId: async () => (uploaded ??= await upload(file, alt.value.trim())),
+    mediaId: async () => (uploaded ??= await upload(file, alt.value.trim()).catch((problem) => {
+      throw new Error(`${file.name}: ${problem.message}`);
+    })),
     remove() {
       URL.revokeObjectURL(src);
       self.element.remove();
@@ -117,10 +119,18 @@ export function composer({ replyTo, editing, onDone } = {}) {
   }, avatar(session.me), fields);
 }
 
+// The dialog closes at a touch of Escape, so what was last being written in it is kept for the next time.
+let draft;
+
 export function openComposer({ replyTo, editing } = {}) {
+  const about = [replyTo?.postId, editing?.postId].join();
+  if (editing || draft?.about !== about) {
+    const form = composer({ replyTo, editing, onDone: () => form.closest("dialog")?.close() });
+    draft = { about, form };
+  }
   const quoted = replyTo && h("blockquote", { inert: true }, byline(replyTo.author), postText(replyTo));
   const title = editing ? "Edit post" : replyTo ? "Reply" : "New post";
-  const dialog = openDialog(title, quoted, composer({ replyTo, editing, onDone: () => dialog.close() }));
+  const dialog = openDialog(title, quoted, draft.form);
   const text = dialog.querySelector("textarea");
   text.focus();
   text.selectionStart = text.value.length;

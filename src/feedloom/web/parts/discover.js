@@ -39,8 +39,8 @@ export function trendsPanel(limit, signal) {
 
   async function refresh() {
     const location = chosen;
-    const content = await get("/trends", { location }).then(
-      ({ items }) => (items.length ? h("ol", items.slice(0, limit).map(trendRow)) : h("p.aside", "Nothing is trending right now.")),
+    const content = await get("/trends", { location, limit }).then(
+      ({ items }) => (items.length ? h("ol", items.map(trendRow)) : h("p.aside", "Nothing is trending right now.")),
       (problem) => failure(problem, refresh),
     );
     if (location === chosen) show(list, content);
@@ -54,11 +54,10 @@ export function trendsPanel(limit, signal) {
 
   function ask() {
     offerPlaces();
-    const dialog = openDialog("Trends elsewhere", form("Show trends", async ({ location }) => {
-      await get("/trends", { location: placeKey(location) });
+    const dialog = openDialog("Trends elsewhere", form("Show trends", ({ location }) => {
       choose(placeKey(location));
       dialog.close();
-    }, field("Place", { name: "location", required: true, autofocus: true }, "A country, or a city and its country: Kyoto, Japan")));
+    }, field("Place", { name: "location", required: true, maxlength: 100, autofocus: true }, "A country, or a city and its country: Kyoto, Japan")));
     dialog.classList.add("narrow");
   }
 
