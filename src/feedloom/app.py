@@ -181,7 +181,7 @@ async def _join(ctx: Context, place: str, setup: str) -> None:
 
     Those on the same folder are sorted out by its lock, which unlike a lease ends with a crash.
     """
-    for other in await ctx.node.others():
+    for other in (await ctx.node.others()).values():
         if other.setup != setup and other.place != place:
             raise Refused(
                 f"a process at {other.place} uses this store with {other.setup}, and this one would use {setup}, so "

@@ -76,6 +76,7 @@ async def _listening(ctx: Context, host: str, port: int) -> AsyncIterator[None]:
         backlog=4_096,
         backpressure=MOST_CONNECTIONS,
         log_level=LogLevels.error,
+        log_dictconfig={"loggers": {"_granian": {"handlers": [], "propagate": True}}},
     )
     serving = asyncio.create_task(server.serve())
     await asyncio.wait([serving], timeout=0.05)

@@ -31,6 +31,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     rank_log_per_hour: Annotated[int, Meta(ge=0)] = 2_000
     rank_log_days: Annotated[float, Meta(gt=0, le=365)] = 14
     rate_limits: Literal["on", "off"] = "on"
+    access_log: Literal["on", "off"] = "off"
     sign_up: Literal["open", "closed"] = "closed"
     cors_origins: tuple[str, ...] = ()
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()

@@ -13,6 +13,7 @@ from feedloom.consumers.media import sweep_uploads
 from feedloom.model.errors import Unavailable
 from feedloom.model.ids import id_at
 from feedloom.ports.store import COMMIT_MS
+from feedloom.reads.metrics import SHARE_SECONDS, share_report
 from feedloom.rules.fanout import idle_limit
 from feedloom.runtime.context import Context
 
@@ -30,8 +31,8 @@ async def advance_horizon(ctx: Context) -> None:
 
 async def shed_fan_out(ctx: Context) -> None:
     """When deliveries fall far behind, give up the timelines of those who have been away longest."""
-    oldest = (await ctx.log.backlog(FEED_GROUPS)).oldest
-    if oldest and (idle := idle_limit((ctx.clock.now() - oldest) / 1000, ctx.settings.inactive_days * 86_400)):
+    lag = (await ctx.log.backlog(FEED_GROUPS)).lag_seconds(ctx.clock.now())
+    if idle := idle_limit(lag, ctx.settings.inactive_days * 86_400):
         shed = await ctx.cache.shed(idle)
         ctx.stats.timelines_shed += shed
 
@@ -41,6 +42,7 @@ SERVING: list[tuple[float, Chore]] = [
     (0.25, advance_horizon),
     (2, settle_index),
     (1, write_served),
+    (SHARE_SECONDS, share_report),
     (5, lambda ctx: ctx.store.sweep()),
     (10, shed_fan_out),
     (300, sweep_uploads),

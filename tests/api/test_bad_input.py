@@ -15,7 +15,8 @@ def nested(depth):
 
 
 CASES = [
-    ("POST posts", {}, 422, "text", "missing"),
+    ("POST posts", {}, 422, "text", "empty"),
+    ("POST sessions", {"handle": "ann"}, 422, "password", "missing"),
     ("POST posts", {"text": 5}, 422, "text", "str"),
     ("POST posts", {"text": " \n"}, 422, "text", "empty"),
     ("POST posts", {"text": "x" * 281}, 422, "text", "280"),

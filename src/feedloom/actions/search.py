@@ -35,4 +35,6 @@ async def settle_index(ctx: Context, rebuild: bool = False) -> bool:
 
 
 async def _in_use_elsewhere(ctx: Context, home: Home) -> bool:
-    return home.place != ctx.node.place and any(other.place == home.place for other in await ctx.node.others())
+    return home.place != ctx.node.place and any(
+        other.place == home.place for other in (await ctx.node.others()).values()
+    )

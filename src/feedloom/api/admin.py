@@ -1,6 +1,5 @@
 """Health, status and self-checks."""
 
-from dataclasses import asdict
 from typing import Literal
 
 from litestar import Router, get
@@ -9,6 +8,7 @@ from feedloom.api.call import Call, UserName
 from feedloom.api.shapes import Shape
 from feedloom.consumers import FEED_GROUPS, GROUPS
 from feedloom.model.records import Kind
+from feedloom.reads.metrics import own_report
 from feedloom.reads.verify import differences
 
 
@@ -72,12 +72,12 @@ async def get_status(request: Call) -> Status:
     """Admin key only. `backlog` is 0 only when every consumer has applied every event."""
     request.caller.require_admin()
     ctx = request.ctx
-    backlog = await ctx.log.backlog(GROUPS)
+    backlog, report = await ctx.log.backlog(GROUPS), own_report(ctx)
     return Status(
         backlog=backlog.count,
-        lag_seconds=max(0, ctx.clock.now() - backlog.oldest) / 1000 if backlog.count and backlog.oldest else 0,
-        caches={name: CacheUse(hits=t.lookups - t.misses, misses=t.misses) for name, t in ctx.memo.tables.items()},
-        **asdict(ctx.stats),
+        lag_seconds=backlog.lag_seconds(ctx.clock.now()),
+        caches={name: CacheUse(hits=hits, misses=misses) for name, (hits, misses) in report.caches.items()},
+        **report.totals,
     )
 
 

@@ -18,6 +18,9 @@ class Backlog(Struct, frozen=True):
     count: int = 0  # may stop counting at 100,000 a queue
     oldest: int | None = None  # nothing pending was born before this
 
+    def lag_seconds(self, now: int) -> float:
+        return max(0, now - self.oldest) / 1000 if self.count and self.oldest else 0
+
 
 class Claimed(Struct, frozen=True):
     receipt: object

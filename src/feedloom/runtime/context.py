@@ -18,26 +18,11 @@ from feedloom.runtime.clock import Clock
 from feedloom.runtime.memo import Memo, stale_keys
 from feedloom.runtime.node import Node
 from feedloom.runtime.ranking import Ranker
+from feedloom.runtime.stats import Latencies, Stats
 from feedloom.settings import Settings
 
 REBUILDS_AT_ONCE = 8
 CLEANINGS_AT_ONCE = 2  # the largest picture takes some 500 MB while it is decoded
-
-
-@dataclass(slots=True)
-class Stats:
-    """Totals since this process started."""
-
-    reads: int = 0
-    posts: int = 0
-    deliveries: int = 0
-    rebuilds: int = 0
-    partial_pages: int = 0
-    ranked_pages: int = 0
-    rank_fallbacks: int = 0
-    pages_logged: int = 0
-    timelines_shed: int = 0
-    dead_letters: int = 0
 
 
 @dataclass(slots=True, kw_only=True)
@@ -54,6 +39,7 @@ class Context:
     ranker: Ranker
     installation: str  # a random name for this store's data, which keeps its cache keys apart from another's
     stats: Stats = field(default_factory=Stats)
+    latencies: Latencies = field(default_factory=Latencies)
     horizon: int = 0  # every post with a lower id has been committed and delivered
     rebuilding: dict[tuple[int, int], asyncio.Task[Window | None]] = field(default_factory=dict)
     rebuild_slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(REBUILDS_AT_ONCE))

@@ -26,7 +26,7 @@ class Node:
     def __init__(self, store: Store, clock: Clock, place: str, setup: str) -> None:
         self._store, self._clock, self.place, self._setup = store, clock, place, setup
         self._held: bytes | None = None
-        self._number = self._until = self._ms = self._sequence = 0
+        self.number = self._until = self._ms = self._sequence = 0
 
     def next_id(self) -> int:
         self._sequence += 1
@@ -34,14 +34,14 @@ class Node:
             self._ms, self._sequence = max(now, self._ms + 1), 0
         if self._ms > self._until:
             raise Unavailable("the store has been out of reach for too long to make ids")
-        return id_at(self._ms, self._number, self._sequence)
+        return id_at(self._ms, self.number, self._sequence)
 
     async def renew(self) -> None:
         """Extend the lease once a third of it has passed, or take another number if it was lost."""
         now = self._clock.now()
         if self._until - now > LEASE_MS * 2 // 3:
             return
-        if self._held and await self._write(self._number, self._held, now + LEASE_MS):
+        if self._held and await self._write(self.number, self._held, now + LEASE_MS):
             return
         for number in random.sample(range(NODES), NODES):
             (held,) = await self._store.records(Kind.NODE, [number])
@@ -52,13 +52,16 @@ class Node:
 
     async def release(self) -> None:
         with suppress(Unavailable):
-            await self._write(self._number, self._held, max(self._ms, self._clock.now()))
+            await self._write(self.number, self._held, max(self._ms, self._clock.now()))
 
-    async def others(self) -> list[Lease]:
-        """The other processes that serve, or did until moments ago."""
+    async def others(self) -> dict[int, Lease]:
+        """The other processes that serve, or did until moments ago, by node number."""
         puts = [put async for batch in self._store.scan_records(Kind.NODE) for put in batch]
-        leases = [decode(put.value, type=Lease) for put in puts if put.value and put.key != str(self._number)]
-        return [lease for lease in leases if lease.setup and lease.until > self._clock.now()]
+        leases = {int(put.key): decode(put.value, type=Lease) for put in puts if put.value}
+        now = self._clock.now()
+        return {
+            number: each for number, each in leases.items() if each.setup and each.until > now and number != self.number
+        }
 
     async def _write(self, number: int, expect: bytes | None, until: int) -> bool:
         value = encode(Lease(until, self.place, self._setup))
@@ -66,5 +69,5 @@ class Node:
             await self._store.commit([Put(Kind.NODE, number, value, expect)])
         except Outdated:
             return False
-        self._number, self._held, self._until = number, value, until
+        self.number, self._held, self._until = number, value, until
         return True
