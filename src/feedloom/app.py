@@ -80,6 +80,7 @@ async def open_context(
             ranker=Ranker(load_plan(settings)),
             installation=installation,
         )
+        cache.watch(ctx.listeners.hear)
         if url is not None:
             await _join(ctx, place, setup)
         await enter(keeping_up(ctx, RENEWING))

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import multiprocessing
+import resource
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -64,9 +65,18 @@ async def run_process(
             await alongside
 
 
+def _allow_open_files(wanted: int) -> int:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    allowed = max(soft, wanted if hard == resource.RLIM_INFINITY else min(wanted, hard))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+    return allowed
+
+
 @asynccontextmanager
 async def _listening(ctx: Context, host: str, port: int) -> AsyncIterator[None]:
     """Granian runs inside this process, so that killing the process leaves nothing behind that holds the folder."""
+    # Each connection is an open file, and streams must leave some for the rest.
+    ctx.listeners.most = min(ctx.listeners.most, _allow_open_files(2 * MOST_CONNECTIONS) // 2)
     server = Server(
         gateway(ctx, build_routes()),
         host,
@@ -85,5 +95,6 @@ async def _listening(ctx: Context, host: str, port: int) -> AsyncIterator[None]:
     try:
         yield
     finally:
+        ctx.listeners.close()
         server.stop()  # type: ignore[no-untyped-call]
         await asyncio.wait([serving], timeout=DRAIN_SECONDS)

@@ -13,6 +13,7 @@ from feedloom.consumers.media import sweep_uploads
 from feedloom.model.errors import Unavailable
 from feedloom.model.ids import id_at
 from feedloom.ports.store import COMMIT_MS
+from feedloom.reads.live import relay_news
 from feedloom.reads.metrics import SHARE_SECONDS, share_report
 from feedloom.rules.fanout import idle_limit
 from feedloom.runtime.context import Context
@@ -39,6 +40,7 @@ async def shed_fan_out(ctx: Context) -> None:
 
 RENEWING: list[tuple[float, Chore]] = [(1, lambda ctx: ctx.node.renew())]
 SERVING: list[tuple[float, Chore]] = [
+    (0.02, relay_news),
     (0.25, advance_horizon),
     (2, settle_index),
     (1, write_served),

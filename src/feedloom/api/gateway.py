@@ -19,7 +19,7 @@ from litestar.types import (
     Send,
 )
 
-from feedloom.api import admin, feed, graph, media, metrics, posts, search, spec, trends, tweets, users, web
+from feedloom.api import admin, feed, graph, live, media, metrics, posts, search, spec, trends, tweets, users, web
 from feedloom.api.admission import GUARDED, admit
 from feedloom.api.call import Call
 from feedloom.api.cors import allow_origins
@@ -35,6 +35,7 @@ ROUTES: list[ControllerRouterHandler] = [
     posts.router,
     media.router,
     feed.router,
+    live.router,
     search.router,
     trends.router,
     tweets.router,

@@ -15,6 +15,7 @@ from feedloom.ports.files import Files
 from feedloom.ports.search import SearchIndex
 from feedloom.ports.store import Store
 from feedloom.runtime.clock import Clock
+from feedloom.runtime.listeners import Listeners
 from feedloom.runtime.memo import Memo, stale_keys
 from feedloom.runtime.node import Node
 from feedloom.runtime.ranking import Ranker
@@ -40,6 +41,7 @@ class Context:
     installation: str  # a random name for this store's data, which keeps its cache keys apart from another's
     stats: Stats = field(default_factory=Stats)
     latencies: Latencies = field(default_factory=Latencies)
+    listeners: Listeners = field(default_factory=Listeners)
     horizon: int = 0  # every post with a lower id has been committed and delivered
     rebuilding: dict[tuple[int, int], asyncio.Task[Window | None]] = field(default_factory=dict)
     rebuild_slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(REBUILDS_AT_ONCE))
