@@ -24,6 +24,7 @@ from feedloom.backends.sqlite import open_sqlite
 from feedloom.backends.tantivy import TantivyIndex
 from feedloom.consumers import CONSUMERS
 from feedloom.consumers.caches import rebuild_timelines
+from feedloom.exporting.restore import check_whole
 from feedloom.model.changes import Outdated, Put
 from feedloom.model.errors import Refused, Unavailable
 from feedloom.model.records import Kind
@@ -182,6 +183,7 @@ async def _join(ctx: Context, place: str, setup: str) -> None:
 
     Those on the same folder are sorted out by its lock, which unlike a lease ends with a crash.
     """
+    await check_whole(ctx)
     for other in (await ctx.node.others()).values():
         if other.setup != setup and other.place != place:
             raise Refused(

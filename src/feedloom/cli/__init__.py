@@ -13,6 +13,8 @@ COMMANDS = {
     "demo": "feedloom.cli.demo:demo",
     "worker": "feedloom.cli.serve:worker",
     "import": "feedloom.cli.load:import_file",
+    "export": "feedloom.cli.export:export",
+    "restore": "feedloom.cli.export:restore",
     "verify": "feedloom.cli.verify:verify",
     "rebuild": "feedloom.cli.rebuild:rebuild",
     "trends": "feedloom.cli.trends:app",
