@@ -18,7 +18,7 @@ from feedloom.runtime.plans import ModelFile, plan_path
 
 Pages = Annotated[int, Parameter(validator=validators.Number(gte=1), help="Use at most this many of the latest pages.")]
 
-app = App(help="Fit the model of the ranked feed, and compare the arms of an experiment.")
+app = App(name="rank", help="Fit the model of the ranked feed, and compare the arms of an experiment.")
 
 
 @app.command

@@ -86,21 +86,23 @@ async def _rank_in_time(ctx: Context, viewer: Viewer, arm: Arm, logged: bool, ex
     overdue, budget = ctx.ranker.overdue, ctx.settings.rank_budget_ms / 1000
     if len(overdue) >= MOST_OVERDUE:
         return None
-    deadline = time.monotonic() + budget
-    task = asyncio.create_task(_rank(ctx, viewer, arm, logged, explain))
+    task = asyncio.create_task(_rank(ctx, viewer, arm, logged, explain, time.monotonic() + budget))
     await asyncio.wait([task], timeout=budget)
     if not task.done():
         overdue.add(task)
         task.add_done_callback(overdue.discard)
-    return task.result() if task.done() and time.monotonic() <= deadline else None
+    return task.result() if task.done() else None
 
 
-async def _rank(ctx: Context, viewer: Viewer, arm: Arm, logged: bool, explain: bool) -> Ranking | None:
-    with suppress(Unavailable):
+async def _rank(ctx: Context, viewer: Viewer, arm: Arm, logged: bool, explain: bool, deadline: float) -> Ranking | None:
+    """Gives up before each costly step once it is late, so that under overload the processor goes to those in time."""
+    with suppress(Unavailable, TimeoutError):
+        _check(deadline)
         entries, rest = await candidates_for(ctx, viewer, rescuing=not arm.chronological)
         history = (await HISTORIES.many(ctx, [viewer.id]))[viewer.id]
         paces = await PACES.many(ctx, list(set(map(sender_of, entries))))
         marks, now = await ctx.memo.marks.one(viewer.id), ctx.clock.now()
+        _check(deadline)
         features = features_of(entries, viewer.id, now, history, paces, marks.liked | marks.reposted)
         order = list(range(len(entries))) if arm.chronological else rank(entries, features, arm.weights)
         ids = array("q", [entries[place].id for place in order]).tobytes()
@@ -109,6 +111,11 @@ async def _rank(ctx: Context, viewer: Viewer, arm: Arm, logged: bool, explain: b
         await _keep(ctx, viewer, ranking)
         return ranking
     return None
+
+
+def _check(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise TimeoutError
 
 
 async def _keep(ctx: Context, viewer: Viewer, ranking: Ranking) -> None:
