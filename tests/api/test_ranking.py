@@ -15,6 +15,7 @@ from feedloom.reads.served import outcomes
 from tests.processes import command, eventually
 from tests.servers import on
 from tests.site import Client, Site, ids, run, together
+from tests.uploads import upload
 
 AMPLE = 60_000  # a budget that a busy machine does not run out of
 everywhere = pytest.mark.parametrize(
@@ -99,6 +100,12 @@ def test_a_post_that_others_take_to_beats_a_newer_one_until_it_is_old(site):
     assert viv.feed(order="top")[0] == newest
 
 
+def test_a_picture_counts_for_a_post(site):
+    viv, ann, bob = circle(site, "ann", "bob")
+    pictured, plain = ann.post(mediaIds=[upload(ann)["mediaId"]]), bob.post()
+    assert viv.feed(order="top") == [pictured, plain]
+
+
 def test_your_own_new_post_comes_first_for_a_while(site):
     viv, ann = circle(site, "ann")
     own, anns = viv.post(), ann.post()
@@ -132,6 +139,7 @@ def test_no_account_floods_a_page(site, through):
 @everywhere
 def test_a_quiet_friend_is_found_behind_more_posts_than_there_are_candidates(site, monkeypatch):
     monkeypatch.setattr(candidates, "NEWEST", 30)
+    monkeypatch.setattr(candidates, "LOUD", 5)
     viv, loud, quiet = circle(site, "loud", "quiet")
     rare = quiet.post()
     site.wait(3_600)

@@ -14,7 +14,7 @@ from feedloom.runtime.context import Context
 
 NEWEST = 500
 LOUD = 20  # an account with more of the newest than this crowds out others
-MOST_RESCUED = 100
+RESCUED = 100
 
 
 async def candidates_for(ctx: Context, viewer: Viewer, rescuing: bool) -> tuple[list[Entry], Scroll | None]:
@@ -29,11 +29,14 @@ async def candidates_for(ctx: Context, viewer: Viewer, rescuing: bool) -> tuple[
 
 
 async def _crowded_out(ctx: Context, viewer: Viewer, newest: list[Entry], before: int) -> list[Entry]:
-    """Older entries from the quieter accounts, which would be among the newest if the loud ones sent less."""
+    """Older entries from the quieter accounts, which would be among the newest if the loud ones sent less.
+
+    This asks the store, so it is done only when the loud ones' surplus is most of the newest.
+    """
     surplus = {sender: sent - LOUD for sender, sent in Counter(map(sender_of, newest)).items() if sent > LOUD}
-    if not surplus or not (quiet := viewer.following - surplus.keys() - viewer.shunned):
+    if sum(surplus.values()) <= NEWEST // 2 or not (quiet := viewer.following - surplus.keys() - viewer.shunned):
         return []
-    edges = await ctx.store.edges(Side.AUTHORED, list(quiet), min(sum(surplus.values()), MOST_RESCUED), before)
+    edges = await ctx.store.edges(Side.AUTHORED, list(quiet), RESCUED, before)
     seen = {entry.post.id for entry in newest}
     rescued: dict[int, Entry] = {}
     for entry in (await shown_by(belongs_in_feed, ctx, viewer, [at for at, _ in edges])).values():

@@ -35,7 +35,7 @@ def features_of(
             *(entry.id >> 22, post.id >> 22, pace.since, pace.posts),
             *(post.likes, post.replies, post.reposts),
             *(known(post.author) or known(sender) or _STRANGERS),
-            *(False, "://" in post.text, post.reply_to > 0, entry.reposter is not None),
+            *(bool(post.media), "://" in post.text, post.reply_to > 0, entry.reposter is not None),
             *(post.id in engaged, post.author == viewer),
         )
         for entry, sender in zip(entries, map(sender_of, entries), strict=True)
