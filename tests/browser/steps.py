@@ -12,7 +12,7 @@ def card(page, text):
 
 
 def reaction(post, name):
-    return post.get_by_role("button", name=re.compile(rf"^{name} \("))
+    return post.get_by_role("button", name=re.compile(f"^{name}, "))
 
 
 def choose(page, menu, entry):

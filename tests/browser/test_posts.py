@@ -19,7 +19,7 @@ def test_like_repost_and_undo(visit, user):
         for pressed in True, False:
             control.click()
             expect(control).to_have_attribute("aria-pressed", str(pressed).lower())
-            expect(control).to_have_accessible_name(f"{name} ({int(pressed)})")
+            expect(control).to_have_accessible_name(f"{name}, {int(pressed)}")
             eventually(lambda: page.wait_for_timeout(1) or ada.get(f"posts/{post}")[mine] == pressed)  # noqa: B023
 
 

@@ -20,7 +20,7 @@ export const iconButton = (name, label, onclick) =>
   h("button.round", { type: "button", "aria-label": label, title: label, onclick }, icon(name));
 
 export function openDialog(title, ...content) {
-  const heading = h("header", h("h2", title), iconButton("close", "Close", () => dialog.close()));
+  const heading = h("div.title", h("h2", title), iconButton("close", "Close", () => dialog.close()));
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, heading, content);
   document.body.append(dialog);
   dialog.showModal();

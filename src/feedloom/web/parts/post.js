@@ -94,7 +94,7 @@ export function postCard(post, { threaded = false, featured = false } = {}) {
       [repost, "Repost", post.repostCount, post.repostedByMe],
       [like, "Like", post.likeCount, post.likedByMe],
     ]) {
-      Object.assign(button, { ariaLabel: `${label} (${total})`, ariaPressed: pressed, title: label });
+      Object.assign(button, { ariaLabel: `${label}, ${count(total)}`, ariaPressed: pressed, title: label });
       show(button.lastChild, total > 0 && count(total));
     }
   }
