@@ -1,6 +1,7 @@
 """A small installation with one of everything in it, and all that its users can see of it."""
 
-from tests.site import Client
+from tests.site import Client, ids
+from tests.uploads import upload
 
 PASSWORD = "a long sample password"
 
@@ -15,7 +16,7 @@ def populate(site):
     cy.follow(ada, bob, eve)
     dee.ok("POST", f"users/me/follow-requests/{ada.id}")
     first = ada.post("first #loom", data={"n": [1, 2.5]}, location="Oslo")
-    reply = bob.post("a reply", replyTo=first)
+    reply = bob.post("a reply", replyTo=first, mediaIds=[upload(bob, alt="two colours")["mediaId"]])
     gone = cy.post("soon deleted", replyTo=reply)
     ada.post("under a deleted post", replyTo=gone)
     dee.post("for approved followers")
@@ -42,4 +43,7 @@ def portrait(site, tokens):
         user = Client(site, token)
         seen[handle] = {name: user.walk(f"users/me/{name}") for name in lists}
         seen[handle] |= {"me": user.get("users/me"), "feed": user.walk(limit=3)}
+        links = [media["url"] for post in seen[handle]["feed"] for media in post["media"]]
+        seen[handle]["files"] = [site.anonymous.request("GET", link).content.hex() for link in links]
+        seen[handle]["found"] = ids(user.walk("search/posts", q="#loom", order="latest"))
     return seen

@@ -13,8 +13,9 @@ from feedloom.model.errors import Refused, Unavailable
 from feedloom.model.records import Kind
 from tests.community import PASSWORD, populate, portrait
 from tests.processes import command
-from tests.servers import fresh, on
+from tests.servers import on
 from tests.site import Client, run
+from tests.uploads import stored
 
 
 def quietly(*_):
@@ -48,20 +49,16 @@ def empty(make_site, tmp_path):
     return make_site(data_dir=tmp_path / "empty")
 
 
-@pytest.mark.parametrize("stores", on("embedded", "postgres+cassandra"))
-def test_feeds_and_counts_are_the_same_after_every_move(stores, make_site, tmp_path, cleanup):
-    first = make_site()
-    tokens = populate(first)
-    expected, expected_rows, settings = portrait(first, tokens), rows(first), {"data_dir": tmp_path / "data"}
-    for number, store in enumerate(dict.fromkeys([*stores.split("+"), "embedded"])):
-        folder = tmp_path / f"export-{number}"
-        exported = command("export", folder, **settings)
-        assert "Exported 5 users" in exported.stdout, exported.stderr
-        settings = {"data_dir": tmp_path / f"data-{number}"} | cleanup.enter_context(fresh(store))
-        restored = command("restore", folder, **settings)
-        assert "Restored 5 users" in restored.stdout, restored.stderr
-        site = make_site(**settings)
-        site.settle()
+@pytest.mark.parametrize("stores", on("embedded", "postgres+cassandra", "s3"))
+def test_feeds_and_counts_are_the_same_after_every_move(stores, site, make_site, tmp_path):
+    tokens = populate(site)
+    expected, expected_rows = portrait(site, tokens), rows(site)
+    assert expected["bob"]["files"][0].startswith(b"\x89PNG".hex())
+    assert expected["bob"]["found"]
+    for store in dict.fromkeys([*stores.split("+"), "embedded"]):
+        folder = export(site, tmp_path / f"for-{store}")
+        site = make_site(store, data_dir=tmp_path / store)
+        assert restore(site, folder) == 0
         assert rows(site) == expected_rows
         assert portrait(site, tokens) == expected
     assert folder.stat().st_mode & 0o077 == 0
@@ -103,10 +100,11 @@ def test_a_manifest_that_does_not_fit_is_refused(site, empty, tmp_path, change, 
 
 def test_neither_command_writes_over_anything(site, tmp_path):
     site.user("ada")
-    folder, before = export(site, tmp_path / "export"), rows(site)
-    for verb in ("export", "restore"):
-        refused = command(verb, folder, data_dir=tmp_path / "data")
-        assert (refused.returncode, "is not empty" in refused.stderr) == (1, True)
+    folder, before = tmp_path / "export", rows(site)
+    assert "Exported 1 users, 0 posts" in command("export", folder, data_dir=tmp_path / "data").stdout
+    for act in (export, restore):
+        with pytest.raises(Refused, match="is not empty"):
+            act(site, folder)
     assert rows(site) == before
 
 
@@ -141,6 +139,7 @@ def test_an_erasure_that_was_under_way_is_complete_after_a_restore(site, empty, 
     site.settle()
     assert portrait(empty, tokens) == portrait(site, tokens)
     assert rows(empty) <= rows(site)
+    assert stored(empty, "media") == stored(site, "media") == []
 
 
 def test_changes_during_an_export_leave_nothing_half_there(site, empty, tmp_path, monkeypatch):

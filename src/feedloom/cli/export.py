@@ -8,7 +8,7 @@ from rich.progress import Progress as Bars
 
 from feedloom.cli.running import with_context
 from feedloom.exporting.export import export_to
-from feedloom.exporting.format import EDGE_FILES, RECORD_FILES, Manifest, Progress
+from feedloom.exporting.format import EDGE_FILES, FILE_LIST, RECORD_FILES, Manifest, Progress
 from feedloom.exporting.restore import restore_from
 from feedloom.model.edges import Relation
 from feedloom.model.errors import Refused
@@ -66,6 +66,7 @@ def _summary(manifest: Manifest) -> str:
         "posts": RECORD_FILES[Kind.POST],
         "follows": EDGE_FILES[Relation.FOLLOW],
         "likes": EDGE_FILES[Relation.LIKE],
+        "files": FILE_LIST,
     }
     return ", ".join(
         f"{part.rows if (part := manifest.parts.get(name)) else 0:,} {what}" for what, name in files.items()

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from msgspec import Raw, json
 
+from feedloom.exporting.files import copy_out
 from feedloom.exporting.format import (
     EDGE_FILES,
+    FILE_LIST,
     MANIFEST,
     RECORD_FILES,
     VERSION,
@@ -51,6 +53,8 @@ async def export_to(ctx: Context, folder: Path, progress: Progress) -> Manifest:
             write("Records", named)
         async for links in ctx.store.scan_edges(*EDGE_FILES):
             write("Edges", [(EDGE_FILES[link.relation], EdgeRow(link.source, link.target, link.at)) for link in links])
+        async for copies in copy_out(ctx.files, folder):
+            write("Files", [(FILE_LIST, row) for row in copies])
 
     parts = {name: Part(count, checksum(folder / name)) for name, count in sorted(rows.items())}
     manifest = Manifest("feedloom-export", VERSION, started, parts)

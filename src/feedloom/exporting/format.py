@@ -11,12 +11,14 @@ from msgspec import DecodeError, Meta, Raw, Struct, json
 
 from feedloom.model.edges import Relation
 from feedloom.model.errors import Refused
+from feedloom.model.media import COMPLETED
 from feedloom.model.records import TRANSIENT_KINDS, Kind
 
 T = TypeVar("T")
 
 VERSION = 1
 MANIFEST = "manifest.json"
+FILES, FILE_LIST = "files", "files.jsonl.gz"
 BATCH_ROWS, BATCH_BYTES = 1_000, 1_000_000
 
 # Left out, because they follow from the user, post and token records. An export cannot then disagree with itself.
@@ -40,6 +42,11 @@ class EdgeRow(Struct, frozen=True, array_like=True, gc=False):
     source: int
     target: int
     at: int
+
+
+class FileRow(Struct, frozen=True):
+    name: Annotated[str, Meta(pattern=rf"\A{COMPLETED}(/[\w-][\w.-]*)+\Z")]  # cannot lead out of the folder
+    sha256: str
 
 
 class Part(Struct, frozen=True):
@@ -84,15 +91,18 @@ def read_manifest(folder: Path) -> Manifest:
     except (DecodeError, UnicodeError) as error:
         raise Refused(f"{folder / MANIFEST} is damaged: {error}") from None
     for name, part in manifest.parts.items():
-        if name not in (*RECORD_FILES.values(), *EDGE_FILES.values()):
+        if name not in (*RECORD_FILES.values(), *EDGE_FILES.values(), FILE_LIST):
             raise Refused(f"{folder / MANIFEST} lists {name!r}: it is damaged, or needs a newer release of Feedloom")
-        check_file(folder / name, part.sha256)
+        _check_file(folder / name, part.sha256)
     if strays := sorted({path.name for path in folder.glob("*.jsonl.gz")} - manifest.parts.keys()):
         raise Refused(f"{folder / MANIFEST} is damaged: it does not list {strays[0]}")
+    for rows in read_rows(folder / FILE_LIST, FileRow):
+        for row in rows:
+            _check_file(folder / FILES / row.name, row.sha256)
     return manifest
 
 
-def check_file(path: Path, sha256: str) -> None:
+def _check_file(path: Path, sha256: str) -> None:
     if not path.is_file():
         raise Refused(f"{path} is missing from the export")
     if checksum(path) != sha256:

@@ -4,7 +4,7 @@ An export of a running system is no snapshot, so what hangs on a user or post th
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,11 +15,14 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_ex
 from feedloom.actions.posts import insertion, repost_key
 from feedloom.actions.users import registration
 from feedloom.consumers.caches import rebuild_timelines
+from feedloom.exporting.files import copy_in
 from feedloom.exporting.format import (
     EDGE_FILES,
+    FILE_LIST,
     MANIFEST,
     RECORD_FILES,
     EdgeRow,
+    FileRow,
     Manifest,
     Progress,
     RecordRow,
@@ -31,6 +34,7 @@ from feedloom.model.changes import Change, Link, Put
 from feedloom.model.edges import Relation
 from feedloom.model.errors import Refused, Unavailable
 from feedloom.model.events import Event, Imported
+from feedloom.model.media import Media
 from feedloom.model.records import Kind, Post, Token, User
 from feedloom.runtime.context import Context
 from feedloom.runtime.loading import load_records
@@ -70,6 +74,7 @@ async def restore_from(ctx: Context, folder: Path, progress: Progress) -> tuple[
     for kind in RECORD_FILES:
         if kind not in (Kind.USER, Kind.POST):
             await job.records(kind)
+    await job.files()
     await rebuild_timelines(ctx)
     await job.commit([Put(Kind.META, _UNDER_WAY, None)])
     return manifest, job.left_out
@@ -82,6 +87,7 @@ class _Restore:
     manifest: Manifest
     progress: Progress
     left_out: int = 0
+    ownerless_media: set[str] = field(default_factory=set)
 
     async def users(self) -> None:
         for rows in self._rows(RECORD_FILES[Kind.USER], RecordRow, "Users"):
@@ -129,7 +135,16 @@ class _Restore:
             users = await self._present(Kind.USER, [owner for owner, _ in owned if owner])
             kept = [changes for owner, changes in owned if not owner or owner in users]
             self.left_out += len(rows) - len(kept)
+            if kind is Kind.MEDIA:
+                self.ownerless_media |= {
+                    row.key for row, (owner, _) in zip(rows, owned, strict=True) if owner not in users
+                }
             await self.commit([change for changes in kept for change in changes])
+
+    async def files(self) -> None:
+        for rows in self._rows(FILE_LIST, FileRow, "Files"):
+            names = [row.name for row in rows if row.name.split("/")[1] not in self.ownerless_media]
+            await copy_in(self.ctx.files, self.folder, names)
 
     @retry(
         retry=retry_if_exception_type(Unavailable), stop=stop_after_attempt(5), wait=wait_exponential(), reraise=True
@@ -177,4 +192,6 @@ def _owned(put: Put) -> tuple[int, list[Change]]:
     if put.kind is Kind.TOKEN and put.value:
         token = json.decode(put.value, type=Token)
         return token.user, [put, Link(Relation.TOKEN, token.user, token.id, token.id)]
+    if put.kind is Kind.MEDIA and put.value:
+        return json.decode(put.value, type=Media).owner, [put]
     return int(put.key) if put.kind is Kind.PASSWORD else 0, [put]
