@@ -181,10 +181,10 @@ def _setup(settings: Settings, place: str) -> str:
 async def _join(ctx: Context, place: str, setup: str) -> None:
     """Refuse to serve beside a process whose caches or events this one would not share.
 
-    Those on the same folder are sorted out by its lock, which unlike a lease ends with a crash.
+    Those on the same folder, as all on SQLite are, are sorted out by its lock, which unlike a lease ends with a crash.
     """
     await check_whole(ctx)
-    for other in (await ctx.node.others()).values():
+    for other in (await ctx.node.others()).values() if ctx.settings.store_url else ():
         if other.setup != setup and other.place != place:
             raise Refused(
                 f"a process at {other.place} uses this store with {other.setup}, and this one would use {setup}, so "
