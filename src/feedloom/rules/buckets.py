@@ -129,7 +129,7 @@ class Bucket:
         hashes, uses = np.unique(entries >> 32, return_counts=True)
         count, nominate = self.counts.update, self.hitters.update
         for name, used in zip(map(names.__getitem__, hashes.tolist()), uses.tolist(), strict=True):
-            count(name, used)
+            count(name, float(used))  # an int here takes the binding seven times as long
             nominate(name, used)
         places = np.searchsorted(self._entries, entries)
         self._entries, self._posts = np.insert(self._entries, places, entries), np.insert(self._posts, places, posts)
