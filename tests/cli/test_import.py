@@ -84,12 +84,23 @@ def test_bad_rows_are_named_and_the_rest_is_kept(site):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("who,what\nann,x", "author and text"), (CLEAN.encode("utf-16"), "UTF-8"), (CLEAN + "x" * 200_000, "line 3")],
-    ids=["no header", "UTF-16", "an endless line"],
+    [
+        ("who,what\nann,x", "author and text"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN + "x" * 200_000, "line 3"),
+        ("[\n{}]", "JSON array"),
+    ],
+    ids=["no header", "UTF-16", "an endless line", "an array"],
 )
 def test_a_file_that_cannot_be_read_says_why(site, content, cause):
     with pytest.raises(Refused, match=cause):
         load(site, "posts", content)
+
+
+def test_ids_that_a_spreadsheet_took_for_numbers_still_match_or_are_refused(site):
+    added, _, bad = load(site, "posts", "author,text,ref,replyTo\nann,a,12,\nann,b,13,12.0\nann,c,1.23457E+18,")
+    assert (added, len(bad), "4: ref: 1.23457E+18 is an id that was rounded" in bad[0]) == (2, 1, True)
+    assert feed_of(site, "ann")[1]["replyCount"] == 1
 
 
 def test_posts_with_one_timestamp_keep_a_stable_order_across_files(site):

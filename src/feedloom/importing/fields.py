@@ -1,5 +1,6 @@
 """A row's fields as values."""
 
+import re
 import warnings
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -8,12 +9,14 @@ from typing import Literal
 from dateutil import parser
 from msgspec import DecodeError, json
 
+from feedloom.model import limits
 from feedloom.model.errors import Invalid
-from feedloom.rules.validation import check_handle
+from feedloom.rules.validation import check_handle, check_length
 
 Fields = dict[str, object]
 DateOrder = Literal["dmy", "mdy"]
 
+_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0", ""], False)
 
 
@@ -30,6 +33,16 @@ def handle(row: Fields, name: str) -> str:
     value = text(row, name, required=True).strip().removeprefix("@")
     check_handle(value, name)
     return value
+
+
+def ref(row: Fields, name: str, required: bool = False) -> str:
+    """Spreadsheets and data frames take ids for numbers: they write 12 as 12.0, and round long ones."""
+    value = row.get(name)
+    written = (repr(value) if isinstance(value, float) else text(row, name, required)).strip()
+    if _ROUNDED.fullmatch(written):
+        raise Invalid(f"{written} is an id that was rounded as a number; export the column as text", name)
+    check_length(written, limits.KEY_LENGTH, name)
+    return written[:-2] if written.endswith(".0") and written[:-2].isdigit() else written
 
 
 def flag(row: Fields, name: str) -> bool:

@@ -72,7 +72,7 @@ async def add_follows(job: ImportJob, batch: Sequence[tuple[int, tuple[str, str]
 
 
 def parse_like(row: Fields) -> tuple[str, str]:
-    return fields.handle(row, "user"), fields.text(row, "post", required=True).strip()
+    return fields.handle(row, "user"), fields.ref(row, "post", required=True)
 
 
 async def add_likes(job: ImportJob, batch: Sequence[tuple[int, tuple[str, str]]]) -> None:

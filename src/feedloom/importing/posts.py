@@ -41,12 +41,10 @@ class Draft(Struct, array_like=True):
 
 
 def parse_post(job: ImportJob, row: Fields) -> Draft:
-    ref, reply_to, repost_of, location = (
-        fields.text(row, each).strip() for each in ("ref", "replyTo", "repostOf", "location")
-    )
+    ref, reply_to, repost_of = (fields.ref(row, each) for each in ("ref", "replyTo", "repostOf"))
+    location = fields.text(row, "location").strip()
     text = "" if repost_of else fields.text(row, "text", required=True)
     check_text(text, job.ctx.settings.max_post_length, may_be_empty=bool(repost_of))
-    check_length(ref, limits.KEY_LENGTH, "ref")
     check_length(location, limits.LOCATION_LENGTH, "location")
     if reply_to and repost_of:
         raise Invalid("a row is a reply or a repost, not both", "repostOf")

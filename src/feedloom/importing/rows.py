@@ -40,7 +40,10 @@ def read_rows(file: IO[bytes], zipped: bool, columns: Columns) -> Iterator[Row]:
     head = list(islice(lines, HEADER_WITHIN))
     while head and not any(map(_has_content, head)) and (line := next(lines, None)):
         head.append(line)
-    if next((line for line in head if line.strip()), "{").lstrip().startswith("{"):
+    first = next((line for line in head if line.strip()), "{").lstrip()
+    if re.match(r"\[\s*(\{|$)", first):
+        raise Refused("this is one JSON array; write an object on each line instead, as `jq -c .[]` does")
+    if first.startswith("{"):
         yield from _json_rows(chain(head, lines), columns)
     elif header := _find_header(head, columns):
         index, separator, names = header
