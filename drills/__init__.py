@@ -1,0 +1,1 @@
+"""Faults under load, against real servers. See docs/faults.md."""

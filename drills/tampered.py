@@ -1,0 +1,39 @@
+"""`feedloom`, with the faults that cannot be made from outside. `Site.tamper` turns them on and off."""
+
+import json
+import os
+import threading
+import time
+from pathlib import Path
+
+from feedloom.cli import main
+from feedloom.consumers import fanout
+
+faults = {}
+
+
+def read_faults() -> None:
+    global faults
+    faults = json.loads(Path(os.environ["DRILL_TAMPERING"]).read_text())
+
+
+def watch() -> None:
+    while True:
+        time.sleep(0.05)
+        read_faults()
+
+
+def poisonable_page(due, edges, cut=fanout._page):
+    if due.user == faults.get("poisoned_author"):
+        raise RuntimeError("this author's fan-out always fails")
+    return cut(due, edges)
+
+
+if __name__ == "__main__":
+    read_faults()
+    threading.Thread(target=watch, daemon=True).start()
+    true_ns = time.time_ns
+    time.time_ns = lambda: true_ns() - faults.get("seconds_back", 0) * 10**9
+    time.time = lambda: time.time_ns() / 1e9
+    fanout._page = poisonable_page
+    main()
