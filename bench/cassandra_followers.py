@@ -48,7 +48,6 @@ async def main(followers: int) -> None:
                 print(f"  peak memory after {seen:,}: {tracemalloc.get_traced_memory()[1] / 1e6:.2f} MB")
         tracemalloc.stop()
 
-        session.driver.set_keyspace(keyspace)
         buckets = await read_buckets(session, [STAR], [str(Side.FOLLOWERS.number)])
         count = "SELECT count(*) FROM items WHERE part = ?"
         rows = [(await session.fetch(count, bucket.part))[0][0] for bucket in buckets]

@@ -13,7 +13,7 @@ from feedloom.backends.cassandra import lists, turns
 from feedloom.backends.cassandra.session import parse_url
 from feedloom.model.changes import Job, Link, Put, Unlink
 from feedloom.model.edges import Relation, Side
-from feedloom.model.errors import Refused, Unavailable
+from feedloom.model.errors import Refused, TooLarge, Unavailable
 from feedloom.model.records import Kind
 from feedloom.runtime.clock import Clock
 from feedloom.settings import Settings
@@ -162,6 +162,14 @@ def test_a_busy_queue_keeps_moving_to_new_partitions_under_few_names(connect, mo
     assert len(set(seen)) == 100
     assert max(Counter(job.part for job in seen).values()) <= 10
     assert {job.bucket for job in seen} <= {"#0", "#1", "#2"}
+
+
+def test_a_value_that_the_server_would_refuse_is_never_committed(connect):
+    store = connect()
+    with pytest.raises(TooLarge):
+        run(store.commit([*follow(1), Put(Kind.POST, 1, bytes(17 << 20))]))
+    assert set(traces(store, 1)) == {0}
+    run(store.commit(follow(1)))
 
 
 def test_recount_mends_a_count(connect):

@@ -11,6 +11,7 @@ from msgspec import DecodeError, Meta, Raw, Struct, json
 
 from feedloom.model.edges import Relation
 from feedloom.model.errors import Refused
+from feedloom.model.ids import MAX_ID
 from feedloom.model.media import COMPLETED
 from feedloom.model.records import TRANSIENT_KINDS, Kind
 
@@ -28,20 +29,21 @@ _IMPLIED_RELATIONS = {Relation.AUTHORED, Relation.REPLY, Relation.REPOST, Relati
 RECORD_FILES = {k: f"records-{k.name.lower()}.jsonl.gz" for k in Kind if k not in TRANSIENT_KINDS | _IMPLIED_KINDS}
 EDGE_FILES = {r: f"edges-{r.name.lower()}.jsonl.gz" for r in Relation if r not in _IMPLIED_RELATIONS}
 
+Number = Annotated[int, Meta(ge=0, le=MAX_ID)]
 Progress = Callable[[str, int, int | None], None]
 """Told of a step's name, how much more of it is done, and its size if that is known."""
 
 
 class RecordRow(Struct, frozen=True, omit_defaults=True, gc=False):
-    key: str
+    key: Annotated[str, Meta(max_length=1_000)]
     value: Raw
-    expires: int = 0
+    expires: Number = 0
 
 
 class EdgeRow(Struct, frozen=True, array_like=True, gc=False):
-    source: int
-    target: int
-    at: int
+    source: Number
+    target: Number
+    at: Number
 
 
 class FileRow(Struct, frozen=True):
@@ -50,7 +52,7 @@ class FileRow(Struct, frozen=True):
 
 
 class Part(Struct, frozen=True):
-    rows: Annotated[int, Meta(ge=0)]
+    rows: Number
     sha256: str
 
 

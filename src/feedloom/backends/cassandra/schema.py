@@ -62,7 +62,7 @@ async def migrate(session: Session) -> None:
 @retry(retry=retry_if_exception_type(_FAULTS), stop=stop_after_attempt(4), wait=wait_exponential(0.5), reraise=True)
 async def _upgrade(session: Session, holder: UUID) -> int:
     def define(cql: str) -> Any:
-        return asyncio.to_thread(session.driver.execute, cql, timeout=_LEASE_SECONDS)
+        return asyncio.to_thread(session.driver.execute, session.qualified(cql), timeout=_LEASE_SECONDS)
 
     keyspace, copies = session.options.keyspace, session.options.replication
     known = session.driver.cluster.metadata
@@ -71,7 +71,6 @@ async def _upgrade(session: Session, holder: UUID) -> int:
             raise Refused(f"{nodes} node(s) cannot keep {copies} copies; set replication={nodes}", SETTING)
         strategy = {"class": "NetworkTopologyStrategy", "replication_factor": copies}
         await define(f'CREATE KEYSPACE IF NOT EXISTS "{keyspace}" WITH replication = {strategy}')
-    await define(f'USE "{keyspace}"')
     if keyspace not in known.keyspaces or "version" not in known.keyspaces[keyspace].tables:
         # Two nodes that make a table at the same moment would otherwise give it two ids. The lease covers the rest.
         same_id = f"ID = {uuid5(NAMESPACE_OID, keyspace)}"

@@ -1,6 +1,7 @@
 """The driver, as asyncio calls. Every statement sent through here must be safe to repeat."""
 
 import asyncio
+import re
 import ssl
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -66,9 +67,12 @@ def parse_url(url: str) -> Options:
 
 
 def _cluster(options: Options) -> Any:
-    tls = ssl.create_default_context(cafile=options.ca) if options.tls else None
-    if tls and options.cert:
-        tls.load_cert_chain(options.cert)
+    try:
+        tls = ssl.create_default_context(cafile=options.ca) if options.tls else None
+        if tls and options.cert:
+            tls.load_cert_chain(options.cert)
+    except OSError as error:
+        raise Refused(f"cannot read the ca or cert file: {error}", SETTING) from None
     profile = cluster.ExecutionProfile(
         policies.TokenAwarePolicy(policies.DCAwareRoundRobinPolicy(options.datacenter)),
         consistency_level=cassandra.ConsistencyLevel.name_to_value[options.consistency],
@@ -107,6 +111,12 @@ class Session:
     def __init__(self, driver: Any, options: Options) -> None:
         self.driver, self.options = driver, options
         self._prepared: dict[str, Any] = {}
+
+    def qualified(self, cql: str) -> str:
+        """With the keyspace before the table's name, as the server wants of prepared statements."""
+        return re.sub(
+            r"\b(FROM|UPDATE|INTO|TABLE IF NOT EXISTS) (\w+)(?= |$)", rf'\1 "{self.options.keyspace}".\2', cql
+        )
 
     async def fetch(self, cql: str, *parameters: object) -> list[Row]:
         """All rows in one reply, which lets the coordinator sort rows from several partitions."""
@@ -149,7 +159,7 @@ class Session:
     async def _prepare(self, cql: str) -> Any:
         if cql not in self._prepared:
             try:
-                self._prepared[cql] = await asyncio.to_thread(self.driver.prepare, cql)
+                self._prepared[cql] = await asyncio.to_thread(self.driver.prepare, self.qualified(cql))
             except OUT_OF_REACH as error:
                 raise Unavailable("the store is out of reach") from error
         return self._prepared[cql]

@@ -21,7 +21,7 @@ from feedloom.backends.cassandra.session import Row, Session, Write
 from feedloom.model.errors import TooLarge, Unavailable
 
 PATIENCE_SECONDS = 4
-MOST_REDO_BYTES = 15_000_000  # the server's default limit on a write is 16 MiB
+MOST_WRITE_BYTES = 15_000_000  # the server's default limit on a write is 16 MiB
 
 _POST = "UPDATE turns USING TIMESTAMP ? SET turn = ?, since = ?, keys = ? WHERE board = 0 AND writer = ?"
 _LEAVE = """UPDATE turns USING TIMESTAMP ? AND TTL 3600 SET turn = null, since = null, keys = null, clock = ?
@@ -73,7 +73,8 @@ class Turns:
         if not any(redo.stages):
             return
         saved = zlib.compress(msgpack.encode(redo), 1)
-        if len(saved) > MOST_REDO_BYTES:
+        blobs = (each for stage in redo.stages for *_, values in stage for each in values if isinstance(each, bytes))
+        if max(map(len, [saved, *blobs])) > MOST_WRITE_BYTES:  # once committed, a write must not be refused
             raise TooLarge("too much for one commit")
         turn.in_doubt = True
         if await self._decide(turn, saved) != saved:
