@@ -19,7 +19,7 @@ Row = tuple[str, str, str]
 def embedded(work: Path, options: Namespace) -> Iterator[Row]:
     subprocess.run([sys.executable, HERE / "sql_join.py", work], check=True)
     site = Feedloom(work / "embedded", {}, celebrity_threshold=THRESHOLD)
-    yield "import, embedded", _import(site, work), "under 120 s"
+    yield "import, embedded", import_workload(site, work), "under 120 s"
     with site.serve(), baseline("sql_join", BASELINE_DB=str(work / "baseline.db")) as rival:
         ours, theirs = _home_pages(site, rival, work, options)
         yield "home page, embedded", _compared(ours, theirs, "sql_join.py"), "5×, lower p99"
@@ -43,13 +43,13 @@ def on_valkey(work: Path, options: Namespace) -> Iterator[Row]:
             check=True,
         )
         site = Feedloom(work / "on-valkey", urls, celebrity_threshold=THRESHOLD)
-        yield "import, PostgreSQL", _import(site, work), ""
+        yield "import, PostgreSQL", import_workload(site, work), ""
         with site.serve(), baseline("textbook", BASELINE_REDIS=redis) as rival:
             ours, theirs = _home_pages(site, rival, work, options)
             yield "home page, PostgreSQL + Valkey", _compared(ours, theirs, "textbook.py"), "6×"
 
 
-def _import(site: Feedloom, work: Path) -> str:
+def import_workload(site: Feedloom, work: Path) -> str:
     runs = {
         name: site.run("import", name.partition(".")[0], work / name)
         for name in ("follows.csv", "posts.jsonl", "likes.csv")

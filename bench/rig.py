@@ -74,6 +74,10 @@ def baseline(module: str, **env: str) -> Iterator[str]:
         yield url
 
 
+def _route(path: str) -> str:
+    return path if path.startswith("/") else f"/api/v1/{path}"
+
+
 class Feedloom:
     """An installation with every feature on. Only rate limits are off."""
 
@@ -103,7 +107,7 @@ class Feedloom:
 
     def call(self, method: str, path: str, user: str | None = None, body: object = None) -> dict:
         headers = {"Authorization": f"Bearer {ADMIN_KEY}"} | ({"Act-As": f"@{user}"} if user else {})
-        response = self.http.request(method, path if path[0] == "/" else f"/api/v1/{path}", headers=headers, json=body)
+        response = self.http.request(method, _route(path), headers=headers, json=body)
         return response.raise_for_status().json() if response.content else {}
 
     def status(self) -> dict:
@@ -130,7 +134,8 @@ class Feedloom:
                 writer.write(f"{head}Content-Length: {len(content)}\r\n\r\n{content}".encode())
                 reply = await reader.readuntil(b"\r\n\r\n")
                 assert reply[9:10] == b"2", reply
-                bodies[number] = await reader.readexactly(int(re.search(rb"content-length: (\d+)", reply)[1]))
+                length = re.search(rb"content-length: (\d+)", reply)
+                bodies[number] = await reader.readexactly(int(length[1]) if length else 0)
             writer.close()
 
         async def connections() -> None:
