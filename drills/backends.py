@@ -1,18 +1,13 @@
-"""Faults in the cache, the event log and the store."""
+"""Faults in the cache, the event log, the store and the search index."""
 
 import random
 import shutil
 import time
 
 from drills.client import for_each
-from drills.crowd import Crowd
-from drills.harness import CLUSTER, ON_KAFKA, drill, import_follows
+from drills.crowd import STEADY, Crowd
+from drills.harness import CLUSTER, ON_KAFKA, all_served, drill, import_follows
 from drills.rig import Site, until
-
-
-def _all_served(crowd: Crowd) -> str:
-    assert not crowd.client.met["refused"], f"{crowd.client.met['refused']} requests were refused"
-    return f"every request served, the slowest in {crowd.client.slowest:.1f} s"
 
 
 @drill(*CLUSTER)
@@ -20,7 +15,7 @@ async def valkey_flushed(site: Site, crowd: Crowd):
     for _ in range(10):
         await crowd.run_for(0.4)
         site.valkey().flushall()
-    return await crowd.recovery(), f"10 times; {_all_served(crowd)}"
+    return await crowd.recovery(), f"10 times; {all_served(crowd)}"
 
 
 @drill(*CLUSTER)
@@ -31,7 +26,7 @@ async def valkey_evicting(site: Site, crowd: Crowd):
     evicted = valkey.info()["evicted_keys"]
     assert evicted, "nothing was evicted"
     valkey.config_set("maxmemory", 0)
-    return await crowd.recovery(), f"{evicted:,} keys evicted; {_all_served(crowd)}"
+    return await crowd.recovery(), f"{evicted:,} keys evicted; {all_served(crowd)}"
 
 
 @drill(*CLUSTER)
@@ -41,7 +36,7 @@ async def valkey_full(site: Site, crowd: Crowd):
     await crowd.run_for(6)
     assert "errorstat_OOM" in valkey.info("errorstats"), "it never ran out of memory"
     valkey.config_set("maxmemory", 0)
-    return await crowd.recovery(), f"set to evict nothing; {_all_served(crowd)}"
+    return await crowd.recovery(), f"set to evict nothing; {all_served(crowd)}"
 
 
 @drill(*CLUSTER, quick=True)
@@ -51,14 +46,14 @@ async def valkey_down(site: Site, crowd: Crowd):
     await crowd.run_for(1)
     async with site.without("valkey"):
         await crowd.run_for(3)
-    return await crowd.recovery(), f"back from an old snapshot; {_all_served(crowd)}"
+    return await crowd.recovery(), f"back from an old snapshot; {all_served(crowd)}"
 
 
 @drill(*CLUSTER)
 async def valkey_frozen(site: Site, crowd: Crowd):
     async with site.frozen("valkey"):
         await crowd.run_for(8)
-    return await crowd.recovery(), _all_served(crowd)
+    return await crowd.recovery(), all_served(crowd)
 
 
 @drill("postgres valkey-cluster", "serve", "serve")
@@ -79,7 +74,7 @@ async def valkey_failover(site: Site, crowd: Crowd):
     killed = time.monotonic()
     await site.services("kill", f"valkey-cluster:{port}")
     await until(promoted, "the replica to take over")
-    return await crowd.recovery(killed), f"the new primary had missed {missed // 1_000:,} kB; {_all_served(crowd)}"
+    return await crowd.recovery(killed), f"the new primary had missed {missed // 1_000:,} kB; {all_served(crowd)}"
 
 
 @drill("postgres valkey", "serve")
@@ -116,7 +111,7 @@ async def rebuild_storm(site: Site, crowd: Crowd):
         return len(whole) == len(readers)
 
     await until(all_whole, "every feed to be whole")
-    seen = f"1,500 readers on 500 connections; {client.met['partial']:,} partial pages; {_all_served(crowd)}"
+    seen = f"1,500 readers on 500 connections; {client.met['partial']:,} partial pages; {all_served(crowd)}"
     return time.monotonic() - lost, seen
 
 
@@ -125,14 +120,14 @@ async def kafka_down(site: Site, crowd: Crowd):
     async with site.without("kafka"):
         await site.launch("serve")
         await crowd.run_for(3)
-    return await crowd.recovery(), f"a server starts meanwhile; {_all_served(crowd)}"
+    return await crowd.recovery(), f"a server starts meanwhile; {all_served(crowd)}"
 
 
 @drill(*ON_KAFKA)
 async def kafka_frozen(site: Site, crowd: Crowd):
     async with site.frozen("kafka"):
         await crowd.run_for(15)
-    return await crowd.recovery(), _all_served(crowd)
+    return await crowd.recovery(), all_served(crowd)
 
 
 @drill(*ON_KAFKA)
@@ -147,7 +142,7 @@ async def kafka_wiped(site: Site, crowd: Crowd):
                 shutil.rmtree(folder)
     back = time.monotonic()
     await site.processes[1].start()
-    return await crowd.recovery(back), f"unread events are gone; {_all_served(crowd)}"
+    return await crowd.recovery(back), f"unread events are gone; {all_served(crowd)}"
 
 
 def _refused(crowd: Crowd) -> str:
@@ -168,3 +163,24 @@ async def store_frozen(site: Site, crowd: Crowd):
     async with site.frozen("postgres"):
         await crowd.run_for(35)
     return await crowd.recovery(), _refused(crowd)
+
+
+@drill("postgres valkey opensearch", "serve")
+async def search_down(site: Site, crowd: Crowd):
+    client = crowd.client
+    async with site.without("opensearch"):
+        await crowd.run_for(1)
+        author, reader = next((one, other) for other, one in sorted(crowd.follows) if {one, other} < {*STEADY})
+        post = await crowd.post(author, "written during the outage")
+
+        async def delivered() -> bool:
+            return post in [item["postId"] for item in (await client.walk(reader))[0]]
+
+        await until(delivered, "a delivery while search is down")
+        seen = all_served(crowd)
+    seconds = await crowd.recovery()
+    await crowd.stop()
+    await client.settle()
+    found = await client.call("GET", "search/posts", reader, q="outage")
+    assert [item["postId"] for item in found["items"]] == [post], "search did not catch up"
+    return seconds, f"fan-out goes on, and search catches up; {seen}"

@@ -75,12 +75,16 @@ class Crowd:
         await until(caught_up, "the consumers to catch up")
         return time.monotonic() - since
 
-    async def post(self, user: str) -> str:
-        text = f"news of #topic{self._random.randrange(50)} and word{self._random.randrange(10**6)}"
+    async def post(self, user: str, text: str = "") -> str:
+        """One with a text of its own is never liked or deleted."""
+        recent = not text
+        text = text or f"news of #topic{self._random.randrange(50)} and word{self._random.randrange(10**6)}"
         post = (await self.client.call("POST", "posts", user, {"text": text}))["postId"]
         if post in self.posts:
             self.client.wrong.append(f"the id {post} was given out twice")
-        self.posts[post], self._recent = user, [*self._recent[-50:], post]
+        self.posts[post] = user
+        if recent:
+            self._recent = [*self._recent[-50:], post]
         return post
 
     async def _keep(self, act: Callable[[str], Awaitable[object]], users: list[str], pause: float) -> None:

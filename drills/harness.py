@@ -58,6 +58,11 @@ async def staged(services: str, *processes: str, **settings: object) -> AsyncIte
             crowd.abandon()
 
 
+def all_served(crowd: Crowd) -> str:
+    assert not crowd.client.met["refused"], f"{crowd.client.met['refused']} requests were refused"
+    return f"every request served, the slowest in {crowd.client.slowest:.1f} s"
+
+
 async def audited(crowd: Crowd) -> int:
     differences = await crowd.audit()
     assert not differences, "\n".join([f"{len(differences):,} differences from the record", *differences[:10]])

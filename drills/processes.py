@@ -1,13 +1,13 @@
 """Faults in Feedloom's own processes and the machine under them."""
 
-import asyncio
 import resource
 import time
 
 from drills.client import for_each
 from drills.crowd import STEADY, Crowd
-from drills.harness import CLUSTER, EMBEDDED, ON_KAFKA, drill, import_follows
+from drills.harness import CLUSTER, EMBEDDED, ON_KAFKA, all_served, drill, import_follows
 from drills.rig import Site, until
+from feedloom.model.ids import ms_of
 
 FANS = 100_000
 
@@ -85,23 +85,32 @@ async def full_disk(site: Site, crowd: Crowd):
 async def clock_back(site: Site, crowd: Crowd):
     site.tamper(seconds_back=3_600)
     await crowd.run_for(2)
-    newest, killed = max(map(int, crowd.posts)), time.monotonic()
-    await site.processes[0].kill()
-    await site.processes[0].start()
-    seconds = await crowd.recovery(killed)
-    later = await asyncio.gather(*(crowd.post(STEADY[0]) for _ in range(10)))
-    assert min(map(int, later)) > newest, "a new post sorts below an older one"
-    return seconds, "an hour back, then a restart; posts stay in order"
+    seconds, _ = await kill_server(site, crowd)
+    await crowd.run_for(1)
+    times = [ms_of(int(post)) for post in crowd.posts]
+    assert max(times) - min(times) < 600_000, "posts were dated in the past"
+    return seconds, "an hour back, then a restart; no post is dated in the past"
+
+
+@drill(*EMBEDDED)
+async def ranking_down(site: Site, crowd: Crowd):
+    site.tamper(ranking_hangs=True)
+    await crowd.run_for(0.5)
+    for user in STEADY:
+        ids = [int(item["postId"]) for item in (await crowd.client.call("GET", "feed", user, order="top"))["items"]]
+        assert ids and ids == sorted(ids, reverse=True), "the ranked feed did not fall back to time order"
+    site.tamper()
+    return await crowd.recovery(), f"it hangs, and `order=top` comes in time order; {all_served(crowd)}"
 
 
 @drill(*ON_KAFKA, name="poison-kafka")
 @drill(*EMBEDDED, quick=True)
 async def poison(site: Site, crowd: Crowd):
-    """The audit's feeds must be whole without the replay, so the event still fails then."""
+    """Every post of one author fails to the end, and none is replayed."""
     author = STEADY[-1]
     site.tamper(poisoned_author=int((await crowd.client.call("GET", "users/me", author))["userId"]))
     await crowd.run_for(0.5)
-    post = await crowd.post(author)
+    post = await crowd.post(author, "poison")
     seconds = await crowd.recovery()
     assert post in await site.command("dead-letters", "list"), "the event is not among the dead letters"
     return seconds, "it becomes a dead letter, and timelines are rebuilt"

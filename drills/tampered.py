@@ -1,5 +1,6 @@
 """`feedloom`, with the faults that cannot be made from outside. `Site.tamper` turns them on and off."""
 
+import asyncio
 import json
 import os
 import threading
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from feedloom.cli import main
 from feedloom.consumers import fanout
+from feedloom.reads import ranking
 
 faults = {}
 
@@ -29,6 +31,12 @@ def poisonable_page(due, edges, cut=fanout._page):
     return cut(due, edges)
 
 
+async def hanging_candidates(*arguments, find=ranking.candidates_for, **options):
+    while faults.get("ranking_hangs"):
+        await asyncio.sleep(0.1)
+    return await find(*arguments, **options)
+
+
 if __name__ == "__main__":
     read_faults()
     threading.Thread(target=watch, daemon=True).start()
@@ -36,4 +44,5 @@ if __name__ == "__main__":
     time.time_ns = lambda: true_ns() - faults.get("seconds_back", 0) * 10**9
     time.time = lambda: time.time_ns() / 1e9
     fanout._page = poisonable_page
+    ranking.candidates_for = hanging_candidates
     main()
