@@ -130,7 +130,7 @@ class Feedloom:
             for number, (method, path, user, *body) in todo:
                 content = json.dumps(*body) if body else ""
                 act_as = f"Act-As: @{user}\r\n" if user else ""
-                head = f"{method} /api/v1/{path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {ADMIN_KEY}\r\n{act_as}"
+                head = f"{method} {_route(path)} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {ADMIN_KEY}\r\n{act_as}"
                 writer.write(f"{head}Content-Length: {len(content)}\r\n\r\n{content}".encode())
                 reply = await reader.readuntil(b"\r\n\r\n")
                 assert reply[9:10] == b"2", reply
