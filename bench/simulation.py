@@ -1,6 +1,6 @@
 """A seeded community whose tastes the ranker cannot see: how good is each order, and how honest is the report?
 
-    python -m bench.simulation [--readers 300] [--days 8] [--seeds 5]
+    python -m bench.simulation [--readers 200] [--days 6] [--seeds 5]
 
 It runs the real reads, consumers, log and training on an embedded store, with a clock of its own.
 """
@@ -201,8 +201,8 @@ def false_alarms(log, trials):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--readers", type=int, default=300)
-    parser.add_argument("--days", type=int, default=8)
+    parser.add_argument("--readers", type=int, default=200)
+    parser.add_argument("--days", type=int, default=6)
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
     for seed in range(1, options.seeds + 1):

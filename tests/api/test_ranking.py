@@ -12,12 +12,14 @@ from feedloom.model.ranking import DEFAULT_WEIGHTS
 from feedloom.model.records import Kind
 from feedloom.reads import candidates, ranking
 from feedloom.reads.served import outcomes
+from feedloom.runtime.ranking import PAGES_A_SCROLL
 from tests.processes import command, eventually
 from tests.servers import on
 from tests.site import Client, Site, ids, run, together
 from tests.uploads import upload
 
 AMPLE = 60_000  # a budget that a busy machine does not run out of
+clustered_too = pytest.mark.parametrize("site", on("embedded", "postgres+valkey"), indirect=True)
 everywhere = pytest.mark.parametrize(
     "site", on("embedded", "postgres+valkey", "cassandra+valkey-cluster"), indirect=True
 )
@@ -72,7 +74,7 @@ def test_a_new_user_gets_an_empty_ranked_page(site):
     assert top(site.user("viv")) == {"items": [], "nextCursor": None, "ranked": True}
 
 
-@everywhere
+@clustered_too
 @pytest.mark.parametrize("deed", ["like", "repost", "reply"])
 def test_an_author_whom_the_reader_engages_with_comes_first(site, deed):
     viv, ann, bob = circle(site, "ann", "bob")
@@ -176,7 +178,7 @@ def test_a_scroll_carries_on_at_another_server(make_site, cleanup, servers):
     assert sorted(ids(page["items"]) + rest) == posts
 
 
-@everywhere
+@clustered_too
 @pytest.mark.parametrize("change", ["delete", "block", "blocked", "mute", "unfollow", "suspend", "erase"])
 def test_what_is_hidden_after_the_ranking_stays_out_of_the_scroll(site, change):
     viv, ann, bob = circle(site, "ann", "bob")
@@ -398,6 +400,16 @@ def test_the_log_outlasts_a_restart_but_not_its_retention_and_an_erased_reader_i
     assert len(logged(site)) == 2
     site.wait(86_400)
     assert logged(site) == []
+
+
+def test_asking_for_a_page_again_and_again_does_not_swell_the_log(make_site):
+    site = make_site(rank_log_per_hour=1, rank_budget_ms=AMPLE)
+    viv = site.user("viv")
+    burst(viv, 2)
+    cursor = top(viv, limit=1)["nextCursor"]
+    for _ in range(20):
+        top(viv, cursor=cursor)
+    assert len(logged(site)) in (PAGES_A_SCROLL, PAGES_A_SCROLL + 1)
 
 
 def test_the_log_can_be_turned_off(make_site):

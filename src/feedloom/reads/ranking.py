@@ -170,6 +170,5 @@ async def _unranked_page(ctx: Context, viewer: Viewer, scroll: Scroll, limit: in
 
 def _log(ctx: Context, viewer: Viewer, experiment: str, arm: Arm, offset: int, page: TopPage) -> None:
     if posts := [entry.post.id for entry in page.entries]:
-        ctx.ranker.unwritten.append(
-            Served(viewer.id, ctx.clock.now(), experiment, arm.name, offset, posts, page.features)
-        )
+        served = Served(viewer.id, ctx.clock.now(), experiment, arm.name, offset, posts, page.features)
+        ctx.ranker.log(served, ctx.settings.rank_log_per_hour)

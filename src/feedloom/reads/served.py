@@ -12,7 +12,7 @@ from feedloom.reads.features import engagements_of
 from feedloom.rules.learning import Outcome, credit
 from feedloom.runtime.context import Context
 
-MOST_PAGES = 200_000
+MOST_PAGES = 100_000
 MOST_ENGAGEMENTS = 20_000  # of each kind, for one user
 
 _decode = Decoder(Served).decode
