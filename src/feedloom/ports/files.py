@@ -1,6 +1,6 @@
 """Uploaded files by name, such as `media/7/a.jpg`. Those under `model.media.COMPLETED` are truth, like the store."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Sequence
 from typing import Protocol
 
 
@@ -19,7 +19,7 @@ class Files(Protocol):
     async def size(self, name: str) -> int | None:
         """None when there is no such file."""
 
-    def read(self, name: str, span: range | None = None) -> AsyncIterator[bytes]:
+    def read(self, name: str, span: range | None = None) -> AsyncGenerator[bytes]:
         """A file, or a span of bytes that lies within it, in chunks. Raises `NotFound`."""
 
     def names(self, folder: str) -> AsyncIterator[str]:
@@ -27,3 +27,7 @@ class Files(Protocol):
 
     async def delete(self, names: Sequence[str]) -> None:
         """Missing files are no fault."""
+
+
+async def in_one_chunk(content: bytes) -> AsyncIterator[bytes]:
+    yield content

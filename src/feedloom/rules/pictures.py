@@ -50,14 +50,16 @@ def clean_picture(content: bytes, content_type: str) -> Cleaned:
 def _animation(picture: Image.Image) -> tuple[list[Image.Image], dict[str, Any]]:
     frames: list[Image.Image] = []
     durations, pixels = [], 0
-    loop = {"loop": picture.info["loop"]} if "loop" in picture.info else {}
+    options = {"loop": picture.info["loop"]} if "loop" in picture.info else {}
     for frame in ImageSequence.Iterator(picture):
         check_pixels(pixels := pixels + frame.width * frame.height)
         if len(frames) == limits.FRAMES:
             raise Invalid(f"over the limit of {limits.FRAMES:,} frames", "file")
         frames.append(_bare(frame.convert("RGBA")))
         durations.append(frame.info.get("duration", 0))
-    return frames, {"save_all": True, "duration": durations, **loop}
+    if picture.format == "GIF" and any(frame.getchannel("A").getextrema()[0] == 0 for frame in frames):
+        options["disposal"] = 2  # or each frame would show through the gaps of the next
+    return frames, {"save_all": True, "duration": durations, **options}
 
 
 def _bare(picture: Image.Image) -> Image.Image:

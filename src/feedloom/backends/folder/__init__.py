@@ -3,7 +3,7 @@
 import os
 import time
 from asyncio import to_thread
-from collections.abc import AsyncIterable, AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -58,7 +58,7 @@ class FolderFiles:
             return (await to_thread(self._path(name).stat)).st_size
         return None
 
-    async def read(self, name: str, span: range | None = None) -> AsyncIterator[bytes]:
+    async def read(self, name: str, span: range | None = None) -> AsyncGenerator[bytes]:
         with _on_disk():
             try:
                 file = await to_thread(self._path(name).open, "rb")

@@ -1,6 +1,7 @@
 """Files in an S3 bucket: `s3://KEY:SECRET@BUCKET/PREFIX?region=…&endpoint=…&public_endpoint=…`."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Iterator, Sequence
+import re
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -49,10 +50,11 @@ class S3Files:
             bucket,
             prefix=prefix or None,
             endpoint=endpoint,
+            aws_endpoint_url_s3=endpoint,  # or the variable of this name would win
             region=self._region,
             virtual_hosted_style_request=False,
             credential_provider=lambda: credential,
-            client_options={"allow_http": True, "connect_timeout": "3s", "timeout": "60s"},
+            client_options={"allow_http": True, "connect_timeout": "3s", "read_timeout": "30s", "timeout": "1h"},
             retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
         )
 
@@ -75,7 +77,7 @@ class S3Files:
             return (await self._store.head_async(name))["size"]
         return None
 
-    async def read(self, name: str, span: range | None = None) -> AsyncIterator[bytes]:
+    async def read(self, name: str, span: range | None = None) -> AsyncGenerator[bytes]:
         with _reaching():
             try:
                 found = await self._store.get_async(name, options={"range": (span.start, span.stop)} if span else {})
@@ -101,5 +103,7 @@ def _reaching() -> Iterator[None]:
     try:
         yield
     except (BaseError, OSError) as error:
-        log.warning("media storage failed", error=type(error).__name__)
+        # The whole message can hold an access key and the secret name of an upload.
+        code = re.search(r"<Code>(\w+)</Code>", str(error))
+        log.warning("media storage failed", error=code[1] if code else type(error).__name__)
         raise Unavailable("the media storage did not answer, or refused") from None
