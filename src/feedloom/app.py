@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from feedloom import folder
 from feedloom.actions.search import settle_index
 from feedloom.actions.served import write_served
+from feedloom.actions.storage import find_files
 from feedloom.backends.folder import FolderFiles
 from feedloom.backends.memory import MemoryCache
 from feedloom.backends.outbox import OutboxLog
@@ -200,3 +201,4 @@ async def _join(ctx: Context, place: str, setup: str) -> None:
     with suppress(Unavailable):
         await advance_horizon(ctx)
         await settle_index(ctx)
+        await find_files(ctx)

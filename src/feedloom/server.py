@@ -5,8 +5,11 @@ import gc
 import multiprocessing
 import resource
 import signal
+import socket
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
 
 from granian.constants import Interfaces
 from granian.log import LogLevels
@@ -15,6 +18,7 @@ from granian.server.embed.asyncio import Server
 from feedloom.api.gateway import build_routes, gateway
 from feedloom.app import open_context
 from feedloom.runtime.context import Context
+from feedloom.runtime.listeners import STALLED_MS
 from feedloom.settings import Settings
 from feedloom.upkeep import SERVING, keeping_up
 from feedloom.worker import consuming
@@ -65,6 +69,16 @@ async def run_process(
             await alongside
 
 
+class _Server(Server):
+    def _init_shared_socket(self: Any) -> None:
+        """Granian keeps a connection and its buffers for ever if the client stops reading. Linux can cut it off."""
+        Server._init_shared_socket(self)  # type: ignore[no-untyped-call]
+        if sys.platform == "linux":
+            self._shd, self._ssp = self._ssp.build(), None
+            with socket.socket(fileno=socket.dup(self._shd.get_fd())) as listening:
+                listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_MS)
+
+
 def _allow_open_files(wanted: int) -> int:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     allowed = max(soft, wanted if hard == resource.RLIM_INFINITY else min(wanted, hard))
@@ -77,7 +91,7 @@ async def _listening(ctx: Context, host: str, port: int) -> AsyncIterator[None]:
     """Granian runs inside this process, so that killing the process leaves nothing behind that holds the folder."""
     # Each connection is an open file, and streams must leave some for the rest.
     ctx.listeners.most = min(ctx.listeners.most, _allow_open_files(2 * MOST_CONNECTIONS) // 2)
-    server = Server(
+    server = _Server(
         gateway(ctx, build_routes()),
         host,
         port,

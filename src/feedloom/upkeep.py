@@ -8,6 +8,7 @@ import structlog
 
 from feedloom.actions.search import settle_index
 from feedloom.actions.served import write_served
+from feedloom.actions.storage import find_files
 from feedloom.consumers import FEED_GROUPS
 from feedloom.consumers.media import sweep_uploads
 from feedloom.model.errors import Unavailable
@@ -43,6 +44,7 @@ SERVING: list[tuple[float, Chore]] = [
     (0.02, relay_news),
     (0.25, advance_horizon),
     (2, settle_index),
+    (2, find_files),
     (1, write_served),
     (SHARE_SECONDS, share_report),
     (5, lambda ctx: ctx.store.sweep()),

@@ -3,10 +3,11 @@ from io import BytesIO
 import pytest
 from PIL import Image
 
-from feedloom.consumers.media import sweep_uploads
+from feedloom.actions import media as actions
+from feedloom.consumers.media import MEDIA, sweep_uploads
 from feedloom.model import limits
 from tests.servers import on
-from tests.site import run, together
+from tests.site import Client, Site, run, together
 from tests.uploads import PLACE, begin, camera_tags, complete, picture, send, stored, try_upload, upload, video
 
 
@@ -250,3 +251,32 @@ def test_uploads_that_stay_unused_for_a_day_are_removed(anywhere):
     assert [fetch(anywhere, each["url"]).status_code for each in (posted, face, recent, unused)] == [200, 200, 200, 404]
     assert refusal(ada.request("POST", "posts", {"mediaIds": [unused["mediaId"]]})) == (404, "mediaIds")
     assert stored(anywhere, "uploads") == []
+
+
+def test_a_decoder_that_runs_out_of_time_loses_nothing(site, monkeypatch):
+    ada, content = site.user("ada"), picture()
+    send(ada, ticket := begin(ada, content), content)
+    with monkeypatch.context() as hurried:
+        hurried.setattr(actions, "CLEANING_SECONDS", 0)
+        assert complete(ada, ticket).status_code == 503
+    assert complete(ada, ticket).status_code == 200
+
+
+@pytest.mark.parametrize("servers", on("postgres+valkey"))
+def test_a_server_on_another_folder_says_what_is_missing(make_site, cleanup, tmp_path, servers):
+    home = make_site(servers)
+    ada = home.user("ada")
+    media = upload(ada)
+
+    def beside(folder):
+        site = Site(data_dir=folder, store_url=home.settings.store_url, cache_url=home.settings.cache_url)
+        cleanup.callback(site.stop)
+        return site
+
+    sharing, apart = beside(home.settings.data_dir), beside(tmp_path / "apart")
+    assert fetch(sharing, media["url"]).is_success
+    assert fetch(home, upload(Client(sharing, ada.secret))["url"]).is_success
+    asked = {"contentType": "image/png", "size": 9}
+    for refused in fetch(apart, media["url"]), Client(apart, ada.secret).request("POST", "media", asked):
+        assert (refused.status_code, "FEEDLOOM_MEDIA_URL" in refused.text) == (503, True)
+    assert [MEDIA.runs_here(each.ctx) for each in (sharing, apart)] == [True, False]

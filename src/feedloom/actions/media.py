@@ -6,11 +6,13 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hmac import compare_digest
 
+from anyio import BrokenWorkerProcess, to_process
 from msgspec import Struct
 from msgspec.json import decode, encode
 from msgspec.structs import replace
 
 from feedloom.actions.once import Commit, Retry, create, revise
+from feedloom.actions.storage import require_files
 from feedloom.model import limits
 from feedloom.model.changes import Change, Link, Outdated, Put, Unlink
 from feedloom.model.edges import REGISTRY, Relation
@@ -19,12 +21,14 @@ from feedloom.model.events import MediaRemoved
 from feedloom.model.ids import ms_of, parse_id
 from feedloom.model.media import EXTENSIONS, MP4, Attachment, Media
 from feedloom.model.records import Kind
+from feedloom.ports.files import in_one_chunk
 from feedloom.rules.pictures import Cleaned, clean_picture
 from feedloom.rules.validation import check_length
 from feedloom.rules.videos import clean_video
 from feedloom.runtime.context import Context
 
 CLEANING_WAIT_SECONDS = 15
+CLEANING_SECONDS = 60
 
 
 class NewMedia(Struct, rename="camel", forbid_unknown_fields=True):
@@ -40,6 +44,7 @@ async def begin_upload(ctx: Context, owner: int, new: NewMedia, retry: Retry | N
     if not 0 < new.size <= most:
         raise Invalid(f"{new.content_type} is limited to between 1 and {most:,} bytes", "size")
     check_length(new.alt or "", limits.ALT_LENGTH, "alt")
+    await require_files(ctx, adding=True)
 
     async def build(made: int) -> Commit:
         media = Media(made, owner, secrets.token_hex(16), new.content_type, new.size, new.alt or "")
@@ -62,6 +67,7 @@ async def receive_upload(ctx: Context, media_id: str, secret: str, chunks: Async
         raise Conflict("this upload is completed, and cannot be replaced", "mediaId")
     if (seconds := seconds_to_upload(ctx, media)) <= 0:
         raise Forbidden("this upload URL has expired; ask for a new one", "signature")
+    await require_files(ctx)
     try:
         async with asyncio.timeout(seconds + limits.UPLOAD_SECONDS):
             await ctx.files.write(media.upload, _exactly(media.size, chunks))
@@ -74,6 +80,7 @@ async def complete_upload(ctx: Context, owner: int, media_id: str) -> Attachment
     media, stored = await _find(ctx, media_id, owner)
     if media.file:
         return media.file
+    await require_files(ctx)
     try:
         file = await _publish(ctx, media)
     except NotFound:  # a repeat of this request may have finished, and taken the upload away
@@ -97,25 +104,28 @@ async def _publish(ctx: Context, media: Media) -> Attachment:
     except TimeoutError:
         raise Unavailable("too many uploads are being completed at once") from None
     try:
-        chunks = [chunk async for chunk in _exactly(media.size, ctx.files.read(media.upload))]
-        cleaned = await asyncio.to_thread(_clean, chunks, media.content_type)
+        content = bytearray()
+        async for chunk in _exactly(media.size, ctx.files.read(media.upload)):
+            content += chunk
+        cleaned = await _clean(content, media.content_type)
         file = Attachment(media.id, secrets.token_hex(16), media.content_type, cleaned.width, cleaned.height, media.alt)
-        for name, content in (file.name, cleaned.content), (file.thumbnail, cleaned.thumbnail):
+        for name, part in (file.name, cleaned.content), (file.thumbnail, cleaned.thumbnail):
             if name:
-                await ctx.files.write(name, _whole(content))
+                await ctx.files.write(name, in_one_chunk(part))
         return file
     finally:
         ctx.cleaning_slots.release()
 
 
-def _clean(chunks: list[bytes], content_type: str) -> Cleaned:
-    content = b"".join(chunks)
-    chunks.clear()
-    return clean_video(content) if content_type == MP4 else clean_picture(content, content_type)
-
-
-async def _whole(content: bytes) -> AsyncIterator[bytes]:
-    yield content
+async def _clean(content: bytearray, content_type: str) -> Cleaned:
+    """Pictures go to another process: some decoders hold the interpreter's lock, and any may crash or hang."""
+    if content_type == MP4:
+        return await asyncio.to_thread(clean_video, content)
+    try:
+        async with asyncio.timeout(CLEANING_SECONDS):
+            return await to_process.run_sync(clean_picture, bytes(content), content_type, cancellable=True)
+    except (BrokenWorkerProcess, TimeoutError):
+        raise Unavailable("the picture's decoder stopped, or ran out of time") from None
 
 
 async def _exactly(size: int, chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:

@@ -5,15 +5,17 @@ from http import HTTPStatus
 from typing import Annotated, Any, Literal
 
 from litestar import Response, Router, post, put, route
-from litestar.exceptions import HTTPException
+from litestar.background_tasks import BackgroundTask
+from litestar.exceptions import HTTPException, InternalServerException
 from litestar.params import FromQuery, JSONBody, PathParameter
 from litestar.response import Stream
 
 from feedloom.actions import media
 from feedloom.actions.media import NewMedia
+from feedloom.actions.storage import require_files
 from feedloom.api import render, shapes
 from feedloom.api.call import CREATES, Call
-from feedloom.model.errors import NotFound
+from feedloom.model.errors import Invalid, NotFound
 from feedloom.model.media import CACHE_CONTROL, COMPLETED, UPLOADS, type_of
 
 MediaId = Annotated[str, PathParameter(name="mediaId")]
@@ -60,7 +62,10 @@ def _origin(request: Call) -> str:
 
 @put(f"/{UPLOADS}/{{mediaId:str}}", status_code=200, request_max_body_size=None, include_in_schema=False)
 async def receive_upload(request: Call, media_id: MediaId, signature: FromQuery[str] = "") -> Response[bytes]:
-    await media.receive_upload(request.ctx, media_id, signature, request.stream())
+    try:
+        await media.receive_upload(request.ctx, media_id, signature, request.stream())
+    except InternalServerException:  # Litestar's word for a client that hung up
+        raise Invalid("the upload was cut off", "file") from None
     return Response(b"", media_type="text/plain")
 
 
@@ -74,6 +79,7 @@ async def complete_upload(request: Call, media_id: MediaId) -> shapes.Media:
 async def get_file(request: Call) -> Response[Any]:
     named = _NAME.fullmatch(request.scope["path"])
     if not named or (size := await request.ctx.files.size(name := named[1])) is None:
+        await require_files(request.ctx)
         raise NotFound("no such file")
     headers = {**_FILE_HEADERS, "ETag": f'"{name.rpartition("/")[2]}"'}
     if headers["ETag"] in request.headers.get("if-none-match", ""):
@@ -81,8 +87,19 @@ async def get_file(request: Call) -> Response[Any]:
     if span := _span(request.headers.get("range", ""), size):
         headers["Content-Range"] = f"bytes {span[0]}-{span[-1]}/{size}"
     headers["Content-Length"] = str(len(span) if span else size)
-    chunks = request.ctx.files.read(name, span) if request.method == "GET" else ()
-    return Stream(chunks, status_code=206 if span else 200, headers=headers, media_type=type_of(name))
+    chunks = request.ctx.files.read(name, span)
+
+    async def close() -> None:
+        """Players often hang up half way, and the file would stay open until it is collected."""
+        await chunks.aclose()
+
+    return Stream(
+        chunks if request.method == "GET" else (),
+        status_code=206 if span else 200,
+        headers=headers,
+        media_type=type_of(name),
+        background=BackgroundTask(close),
+    )
 
 
 def _span(header: str, size: int) -> range | None:

@@ -38,4 +38,4 @@ async def _discard_all(ctx: Context, source: int, before: int) -> None:
         before = edges[-1][0]
 
 
-MEDIA = Consumer("media", (MediaRemoved, UserErased), delete_files, batch=50)
+MEDIA = Consumer("media", (MediaRemoved, UserErased), delete_files, batch=50, runs_here=lambda ctx: ctx.files_are_here)

@@ -22,8 +22,8 @@ class _Box(Struct, frozen=True):
     end: int
 
 
-def clean_video(content: bytes) -> Cleaned:
-    """Metadata turns into padding of the same length, so that every offset in the file still holds."""
+def clean_video(content: bytearray) -> Cleaned:
+    """Metadata turns, in place, into padding of the same length, so that every offset still holds."""
     try:
         boxes = list(islice(_boxes(content, 0, len(content)), MOST_BOXES + 1))
         width, height = max((_shown_size(content, box) for box in boxes if box.kind == b"tkhd"), default=(0, 0))
@@ -33,15 +33,14 @@ def clean_video(content: bytes) -> Cleaned:
     if not (is_mp4 and width and height and len(boxes) <= MOST_BOXES and any(box.kind == b"mdat" for box in boxes)):
         raise _not_a_video()
     check_pixels(width * height)
-    cleaned = bytearray(content)
     for box in boxes:
         if box.kind in _METADATA:
-            cleaned[box.start + 4 : box.start + 8] = b"free"
-            cleaned[box.body : box.end] = bytes(box.end - box.body)
-    return Cleaned(bytes(cleaned), width, height)
+            content[box.start + 4 : box.start + 8] = b"free"
+            content[box.body : box.end] = bytes(box.end - box.body)
+    return Cleaned(bytes(content), width, height)
 
 
-def _boxes(content: bytes, start: int, end: int) -> Iterator[_Box]:
+def _boxes(content: bytearray, start: int, end: int) -> Iterator[_Box]:
     while start < end:
         size, kind = struct.unpack_from(">I4s", content, start)
         body = start + 8
@@ -56,7 +55,7 @@ def _boxes(content: bytes, start: int, end: int) -> Iterator[_Box]:
         start = box.end
 
 
-def _shown_size(content: bytes, header: _Box) -> tuple[int, int]:
+def _shown_size(content: bytearray, header: _Box) -> tuple[int, int]:
     """A track's header ends with a matrix, which starts with 0 for a quarter turn, and a size in 16.16 fixed point."""
     upright, width, height = struct.unpack(">i32xHxxHxx", content[header.body : header.end][-44:])
     return (width, height) if upright else (height, width)

@@ -46,6 +46,7 @@ class Context:
     rebuilding: dict[tuple[int, int], asyncio.Task[Window | None]] = field(default_factory=dict)
     rebuild_slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(REBUILDS_AT_ONCE))
     cleaning_slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(CLEANINGS_AT_ONCE))
+    files_are_here: bool = True  # this process can reach the uploaded files
     search_is_here: bool = True  # this process's index is the one that the search consumer feeds
     trend_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
