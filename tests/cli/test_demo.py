@@ -1,11 +1,14 @@
 import re
 
+import pytest
+
 from feedloom.demo.community import Community
 from feedloom.demo.script import THREADS
 from tests.processes import eventually
 from tests.site import Client, run
 
 
+@pytest.mark.slow
 def test_the_demo_serves_a_community_of_its_own_and_leaves_nothing_behind(launch, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     demo = launch("demo", "--port", 0, store_url="not-for-the-demo://")

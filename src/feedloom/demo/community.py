@@ -31,7 +31,11 @@ class Community:
             for name in random.sample(list(product(crowd.given, crowd.family)), CROWD_SIZE)
         ]
         self.locals = PEOPLE.cast[1:] + self.crowd
-        remarks = [(topic, line) for topic in CHATTER.topics for line in topic.lines]
+        remarks = []
+        for topic in CHATTER.topics:
+            speakers = [each for each in self.crowd if each.location.startswith(topic.countries)]
+            turns = cycle(random.sample(speakers, len(speakers)))  # trends count authors, not posts
+            remarks += [(turns, line, topic.endings) for line in topic.lines]
         # First all topics at once, then each in turn: what is talked about steadily stops trending.
         self._remarks = chain(random.sample(remarks, len(remarks)), cycle(remarks))
         self._musings = cycle(CHATTER.everyday.lines)
@@ -69,9 +73,8 @@ class Community:
             await posts.repost_post(ctx, await viewer_of(ctx, thread.reposter), first)
 
     async def chatter(self, ctx: Context) -> int:
-        topic, line = next(self._remarks)
-        author = self.random.choice([each for each in self.crowd if each.location.startswith(topic.location)])
-        return await _say(ctx, author.handle, f"{line} {self.random.choice(topic.endings)}")
+        turns, line, endings = next(self._remarks)
+        return await _say(ctx, next(turns).handle, f"{line} {self.random.choice(endings)}")
 
     async def muse(self, ctx: Context) -> None:
         text = f"{next(self._musings)} {self.random.choice(CHATTER.everyday.endings)}"

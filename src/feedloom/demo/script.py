@@ -46,7 +46,7 @@ class Topic(Struct, frozen=True):
     lines: list[str]
     endings: list[str]
     category: str = ""
-    location: str = ""
+    countries: tuple[str, ...] = ()
 
 
 class Chatter(Struct, frozen=True):

@@ -1,6 +1,9 @@
 import { request } from "./api.js";
 import { sleep } from "./dom.js";
 
+// The server sends a heartbeat well within this, so silence means a connection that died unnoticed.
+const SILENCE_MS = 60_000;
+
 // EventSource cannot send an Authorization header, so the stream is read with fetch.
 async function* events(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -33,10 +36,14 @@ export async function watchFeed(since, signal, onPost) {
     const connection = new AbortController();
     const open = AbortSignal.any([signal, connection.signal]);
     visibilityChange(open).then(() => connection.abort());
+    const giveUpSoon = () => setTimeout(() => connection.abort(), SILENCE_MS);
+    let watchdog = giveUpSoon();
     try {
       const response = await request("GET", "/feed/stream", { query: { since }, signal: open });
       failures = 0;
       for await (const { event, id, data } of events(response)) {
+        clearTimeout(watchdog);
+        watchdog = giveUpSoon();
         since = id ?? since;
         if (event === "post") onPost(JSON.parse(data));
       }
