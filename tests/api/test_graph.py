@@ -49,6 +49,14 @@ def test_a_private_account_approves_refuses_and_removes_followers(site):
     assert (viv.feed(), viv.request("GET", f"posts/{post}").status_code) == ([], 404)
 
 
+def test_a_repeated_follow_does_not_undo_a_removal_by_a_private_account(site):
+    ann, viv = site.user("ann", private=True), site.user("viv")
+    viv.follow(ann)
+    ann.ok("POST", "users/me/follow-requests/@viv")
+    together(ann.send("DELETE", "users/me/followers/@viv"), viv.send("POST", "users/@ann/follow"))
+    assert viv.request("GET", f"posts/{ann.post()}").status_code == 404
+
+
 def test_a_block_ends_follows_both_ways_for_good(site):
     ann, bob = site.users("ann", "bob")
     ann.follow(bob)

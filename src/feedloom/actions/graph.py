@@ -17,7 +17,9 @@ async def follow(ctx: Context, viewer: Viewer, target: User) -> bool:
     _check_tie(viewer, target.id, viewer.following, "follow")
     if target.id in viewer.blocking:
         raise Conflict("you block this account; unblock it first", "user")
-    if target.private and target.id not in viewer.following:
+    if target.private:
+        if target.id in viewer.following:  # to write the follow again could undo a removal that is under way
+            return True
         await ctx.commit(
             [Link(Relation.REQUEST, viewer.id, target.id, ctx.node.next_id())], Followed(viewer.id, target.id)
         )
