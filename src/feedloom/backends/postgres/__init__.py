@@ -33,6 +33,9 @@ _CLAIM = f"""
 _PLANNING = (
     "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan"
 )
+# The server does not notice a client that has given up or frozen: it would keep the connection, and its locks.
+_LIMITS = "SET statement_timeout = '{0}s'; SET idle_in_transaction_session_timeout = '{0}s'"
+_SLOW = "BEGIN; SET LOCAL statement_timeout = 0; LOCK edges IN SHARE MODE"
 
 
 @asynccontextmanager
@@ -40,10 +43,10 @@ async def open_postgres(url: str, now: Callable[[], int]) -> AsyncIterator[SqlSt
     try:
         await _prepare(url)
     except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError, sqlalchemy.exc.DBAPIError) as error:
-        raise Refused(f"cannot use PostgreSQL: {error or 'no answer'}", "FEEDLOOM_STORE_URL") from None
+        raise Refused(f"cannot use PostgreSQL: {str(error) or 'no answer'}", "FEEDLOOM_STORE_URL") from None
 
     async def set_up(connection: Any) -> None:
-        await connection.execute(_PLANNING)
+        await connection.execute(f"{_PLANNING}; {_LIMITS.format(TIMEOUT_SECONDS)}")
 
     async def keep_as_is(connection: Any) -> None:
         """Resetting a connection on release would double the round trips."""
@@ -85,6 +88,7 @@ def _translated() -> Iterator[None]:
         asyncpg.InsufficientResourcesError,
         asyncpg.PostgresSystemError,
         asyncpg.ReadOnlySQLTransactionError,
+        asyncpg.IdleInTransactionSessionTimeoutError,
     ) as error:
         raise Unavailable("the store is out of reach") from error
 
@@ -132,7 +136,7 @@ class _Database:
     @asynccontextmanager
     async def transaction(self, slow: bool = False) -> AsyncIterator[Transaction]:
         async with self._connection(None if slow else TIMEOUT_SECONDS) as connection:
-            await connection.execute("BEGIN; LOCK edges IN SHARE MODE" if slow else "BEGIN")
+            await connection.execute(_SLOW if slow else "BEGIN")
             try:
                 yield _Transaction(connection)
             except Exception:
