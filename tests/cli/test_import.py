@@ -62,6 +62,14 @@ def test_follows_come_with_or_without_a_header(site, content):
     assert [user["handle"] for user in site.admin.walk("users/@bob/followers")] == ["ann"]
 
 
+def test_a_header_is_never_taken_for_a_follow(site):
+    with pytest.raises(Refused, match="line 1 looks like a header"):
+        load(site, "follows", "user_id,follower_id\nbob,ann\n")
+    assert load(site, "follows", "followee follower\nbob ann\n") == (1, 0, [])
+    assert load(site, "follows", "Source,Target\ncat,bob\nSource,Target\ndan,bob\n") == (2, 0, [])
+    assert [user["handle"] for user in site.admin.walk("users/@bob/followers")] == ["dan", "cat", "ann"]
+
+
 def test_self_follows_repeats_and_blocked_follows_are_skipped_and_counted(site):
     ann, cat = site.users("ann", "cat")
     cat.act("block", ann)

@@ -46,10 +46,10 @@ def read_rows(file: IO[bytes], zipped: bool, columns: Columns) -> Iterator[Row]:
     if first.startswith("{"):
         yield from _json_rows(chain(head, lines), columns)
     elif header := _find_header(head, columns):
-        index, separator, names = header
-        yield from _table_rows(chain(head[index + 1 :], lines), index + 1, separator, names)
+        index, separator, names, headings = header
+        yield from _table_rows(chain(head[index + 1 :], lines), index + 1, separator, names, headings)
     elif columns.headerless:
-        yield from _bare_rows(chain(head, lines), columns.required)
+        yield from _bare_rows(chain(head, lines), columns)
     else:
         raise Refused(
             f"none of the first {HEADER_WITHIN} lines is a header that names {' and '.join(columns.required)}"
@@ -90,7 +90,7 @@ def _json_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
             )
 
 
-def _find_header(head: list[str], columns: Columns) -> tuple[int, str, list[str | None]] | None:
+def _find_header(head: list[str], columns: Columns) -> tuple[int, str, list[str | None], list[str]] | None:
     """The line and the separator that name the most known columns, the required ones among them."""
     candidates = [
         (index, separator, names)
@@ -103,13 +103,16 @@ def _find_header(head: list[str], columns: Columns) -> tuple[int, str, list[str 
         return None
     header = max(candidates, key=lambda candidate: sum(map(bool, candidate[2])))
     index, separator, _ = header
-    names = list(map(columns.name_of, next(csv.reader([head[index]], delimiter=separator, skipinitialspace=True))))
+    headings = next(csv.reader([head[index]], delimiter=separator, skipinitialspace=True))
+    names = list(map(columns.name_of, headings))
     if twice := {name for name in names if name and names.count(name) > 1}:
         raise Refused(f"line {index + 1} names the column {min(twice)} twice")
-    return index, separator, names
+    return index, separator, names, headings
 
 
-def _table_rows(lines: Iterator[str], above: int, separator: str, names: list[str | None]) -> Iterator[Row]:
+def _table_rows(
+    lines: Iterator[str], above: int, separator: str, names: list[str | None], headings: list[str]
+) -> Iterator[Row]:
     if separator == "\t":
         lines = map(_literal_quotes, lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t", strict=True)
@@ -129,7 +132,7 @@ def _table_rows(lines: Iterator[str], above: int, separator: str, names: list[st
             )
             continue
         fields = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell.strip()}
-        if any(name != cell for name, cell in fields.items()):  # not empty, nor the header again as in joined files
+        if fields and cells != headings:  # joined files have the header again
             yield number, dict(fields)
 
 
@@ -140,11 +143,18 @@ def _literal_quotes(line: str) -> str:
     )
 
 
-def _bare_rows(lines: Iterator[str], names: Sequence[str]) -> Iterator[Row]:
+def _bare_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
+    """A first row that holds a heading is a header: to take it for users could turn every follow around."""
+    names, first = list(columns.required), True
     cells_of = re.compile(rf'[^\s"{SEPARATORS}]+').findall
     for number, line in enumerate(lines, 1):
         if cells := cells_of(line.partition("#")[0]):
-            if len(cells) == len(names):
+            if first and (headings := [name for name in map(columns.name_of, cells) if name]):
+                if sorted(headings) != sorted(names) or len(cells) != len(names):
+                    raise Refused(f"line {number} looks like a header, but does not name {' and '.join(names)}")
+                names = headings
+            elif len(cells) == len(names):
                 yield number, dict(zip(names, cells, strict=True))
             else:
                 yield number, Invalid(f"expected {' and '.join(names)}, but found {len(cells)} cells")
+            first = False

@@ -24,8 +24,11 @@ FileKind = Literal["users", "follows", "posts", "likes"]
 
 BATCH = 5_000
 
-_FOLLOWERS = ("followerid", "source", "src", "from", "fromnodeid", "user", "userid")
-_FOLLOWEES = ("followeeid", "followed", "followedid", "following", "follows", "target", "dst", "to", "tonodeid")
+_FOLLOWERS = ("followerid", "followerhandle", "source", "src", "from", "fromnodeid", "user", "userid")
+_FOLLOWEES = (
+    *("followeeid", "followeehandle", "followed", "followedid", "following", "followingid", "follows"),
+    *("target", "dst", "to", "tonodeid"),
+)
 COLUMNS = {
     "users": Columns(["handle"], ["name", "bio", "verified", "private", "location"]),
     "follows": Columns(
