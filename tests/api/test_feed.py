@@ -201,6 +201,16 @@ def test_polling_pages_through_more_than_a_timeline_holds(site, seconds):
     assert polled == posts
 
 
+def test_polling_gets_through_a_burst_that_a_cursor_cannot_remember(site):
+    ann = site.user("ann")
+    since, polled = ann.get("feed")["sinceCursor"], []
+    together(*(ann.send("POST", "posts", {"text": "x"}) for _ in range(120)))
+    for _ in range(6):
+        page = ann.get("feed", since=since)
+        polled, since = polled + ids(page["items"]), page["sinceCursor"]
+    assert polled == ann.feed(limit=100)[::-1]
+
+
 def test_concurrent_first_reads_share_one_rebuild(site):
     ann, viv = site.users("ann", "viv")
     viv.follow(ann)

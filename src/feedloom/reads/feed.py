@@ -9,7 +9,7 @@ from feedloom.model.views import Entry, Viewer
 from feedloom.reads.paging import Stretch, fill
 from feedloom.reads.posts import hydrate
 from feedloom.reads.sources import supply_for
-from feedloom.rules.cursors import Poll, Scroll
+from feedloom.rules.cursors import REMEMBERED, Poll, Scroll
 from feedloom.rules.visibility import belongs_in_feed
 from feedloom.runtime.context import Context
 
@@ -63,4 +63,6 @@ async def poll_feed(ctx: Context, viewer: Viewer, poll: Poll, limit: int) -> Fee
         settled = max(settled, min(horizon, page.position if page.more else MAX_ID))
     shown = [*poll.shown, *(entry.id for entry in page.items)]
     following = Poll(settled, page.position, shown) if page.more else None
-    return FeedPage(page.items, following, Poll(settled, settled, shown), partial)
+    # A cursor that started over without all that was shown would bring the same page until the horizon moved.
+    onward = following if sum(entry > settled for entry in shown) > REMEMBERED else None
+    return FeedPage(page.items, following, onward or Poll(settled, settled, shown), partial)
