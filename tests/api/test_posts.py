@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -95,6 +96,23 @@ def test_a_slow_reader_does_not_put_back_a_post_that_was_just_deleted(site, monk
 
     monkeypatch.setattr(site.ctx.store, "counts", overtaken)
     assert [ann.request("GET", f"posts/{post}").status_code for _ in range(2)] == [200, 404]
+
+
+def test_a_reader_who_hangs_up_does_not_fail_those_who_share_the_load(site, monkeypatch):
+    post, cards, counts = int(site.user("ann").post("x")), site.ctx.memo.cards, site.ctx.store.counts
+
+    async def slow(*arguments):
+        await asyncio.sleep(0.01)
+        return await counts(*arguments)
+
+    async def share():
+        first, second = [asyncio.create_task(cards.one(post)) for _ in range(2)]
+        await asyncio.sleep(0)
+        first.cancel()
+        return await second
+
+    monkeypatch.setattr(site.ctx.store, "counts", slow)
+    assert run(share()).text == "x"
 
 
 def test_a_repost_that_slips_in_beside_a_delete_is_undone(site):

@@ -73,7 +73,7 @@ class Table(Generic[K, V]):
         for key, flight in joined.items():
             if (loaded := flight.result() if flight.done() else await asyncio.shield(flight)) is None:
                 raise Unavailable("the store did not answer")
-            found[key] = loaded[key]
+            found[key] = loaded[key] if loaded else await self.one(key)
         return [found[key] for key in keys]
 
     async def _fly(self, keys: list[K]) -> dict[K, V]:
@@ -81,10 +81,13 @@ class Table(Generic[K, V]):
         self.misses += len(keys)
         flight = asyncio.get_running_loop().create_future()
         self._flights.update(dict.fromkeys(keys, flight))
-        loaded = None
+        loaded: dict[K, V] | None = None
         try:
             loaded = await self._fetch(keys)
             return loaded
+        except asyncio.CancelledError:
+            loaded = {}  # no fault of the store's, so those who wait load for themselves
+            raise
         finally:
             flight.set_result(loaded)
             for key in keys:
