@@ -114,6 +114,14 @@ def test_sign_ins_are_limited_by_address_and_only_a_trusted_proxy_can_name_one(
     assert anyone.request("POST", "sessions", {}, headers=honest).status_code == from_elsewhere
 
 
+def test_spare_slashes_in_a_path_change_nothing(make_site, monkeypatch):
+    monkeypatch.setattr(limits, "SIGN_INS_PER_MINUTE", 0)
+    site = make_site(rate_limits="on")
+    ann, doubled = site.user("ann"), "http://feedloom.test//api/v1/feed"
+    assert [each.request("GET", doubled).status_code for each in (ann, site.anonymous)] == [200, 401]
+    assert ann.request("POST", "sessions/", {}).status_code == 429
+
+
 def test_only_named_origins_may_call_from_a_browser(make_site):
     site = make_site(cors_origins=("https://app.example",))
     ours, theirs = {"Origin": "https://app.example"}, {"Origin": "https://evil.example"}

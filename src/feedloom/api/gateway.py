@@ -18,6 +18,7 @@ from litestar.types import (
     Scope,
     Send,
 )
+from litestar.utils import normalize_path
 
 from feedloom.api import admin, feed, graph, live, media, metrics, posts, search, spec, trends, tweets, users, web
 from feedloom.api.admission import GUARDED, admit
@@ -101,6 +102,8 @@ def gateway(ctx: Context, routes: Litestar) -> ASGIApp:
 async def _enter(ctx: Context, scope: HTTPScope) -> bytes | None:
     """Admit a request, and if it is for the feed, answer it."""
     path, query = scope["path"], scope["query_string"]
+    if "//" in path or path.endswith("/"):  # admission must see the path that the router will
+        path = scope["path"] = normalize_path(path)
     state = scope["state"] = cast(dict[str, Any], {"ctx": ctx})
     if len(query) > limits.QUERY_BYTES:
         raise Invalid(f"over the limit of {limits.QUERY_BYTES:,} bytes", "query")
