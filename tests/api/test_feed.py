@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from feedloom.consumers import tidying
 from feedloom.reads import paging, sources
 from feedloom.runtime.context import REBUILDS_AT_ONCE
 from tests.servers import on
@@ -168,6 +169,23 @@ def test_a_post_reposted_twice_is_shown_once_in_a_scroll(site):
     (shown,) = [item for item in viv.walk() if item["postId"] == post]
     assert (shown["repostedBy"]["handle"], shown["author"]["handle"], shown["repostCount"]) == ("bob", "cat", 2)
     assert int(shown["repostId"]) > int(post)
+
+
+def test_a_deleted_post_is_withdrawn_once_however_many_liked_it(site, monkeypatch):
+    monkeypatch.setattr(tidying, "STEP", 1)
+    ann, withdrawn = site.user("ann"), []
+    post, fans = ann.post(), crowd(site, ann, 3)
+    for fan in fans:
+        fan.act("like", post)
+
+    async def withdraw(deliveries):
+        withdrawn.extend(deliveries)
+
+    monkeypatch.setattr(site.ctx.cache, "withdraw", withdraw)
+    site.settle()
+    ann.ok("DELETE", f"posts/{post}")
+    site.settle()
+    assert (len(withdrawn), run(site.ctx.store.counts([tidying.Side.LIKERS], [int(post)]))) == (1, [[0]])
 
 
 def test_polling_does_not_skip_a_post_that_is_delivered_late(site):

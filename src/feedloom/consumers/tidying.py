@@ -8,7 +8,7 @@ from feedloom.actions.posts import remove_post
 from feedloom.actions.tokens import revoke_tokens
 from feedloom.model.changes import Unlink
 from feedloom.model.edges import Relation, Side
-from feedloom.model.events import Event, Followed, Liked, PostDeleted, PostPublished, Unfollowed, UserErased
+from feedloom.model.events import Event, Followed, Liked, PostDeleted, PostPublished, TidyingDue, Unfollowed, UserErased
 from feedloom.model.records import Kind
 from feedloom.runtime.context import Consumer, Context
 
@@ -24,9 +24,9 @@ async def tidy(ctx: Context, events: list[Event]) -> None:
     """Large jobs go a step at a time, and queue themselves again behind the rest."""
     await _undo_latecomers(ctx, [event for event in events if isinstance(event, Followed | Liked | PostPublished)])
     for event in events:
-        if isinstance(event, PostDeleted):
+        if isinstance(event, PostDeleted | TidyingDue):
             if not await _step(ctx, event.post, Side.REPOSTERS, (Side.LIKERS, Side.REPLIES)):
-                await ctx.publish(PostDeleted(event.user, event.post))
+                await ctx.publish(TidyingDue(event.post))
         elif isinstance(event, UserErased):
             await revoke_tokens(ctx, event.user)
             if not await _step(ctx, event.user, Side.AUTHORED, _TIES_OF_A_USER):
@@ -71,4 +71,4 @@ async def _at_odds(ctx: Context, one: int, other: int) -> bool:
     return bool(await linked(Relation.BLOCK, one, [other]) or await linked(Relation.BLOCK, other, [one]))
 
 
-TIDYING = Consumer("tidying", (PostPublished, PostDeleted, Liked, Followed, UserErased), tidy)
+TIDYING = Consumer("tidying", (PostPublished, PostDeleted, TidyingDue, Liked, Followed, UserErased), tidy)

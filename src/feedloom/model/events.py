@@ -89,6 +89,12 @@ class FeaturesStaled(Happening):
     """Every feature of the ranked feed is to be worked out again."""
 
 
+class TidyingDue(Happening):
+    """A deleted post has more likes, reposts or replies to clear away."""
+
+    post: int
+
+
 class AudienceDue(Act):
     """A post, or its removal, is to go to more followers than one page holds."""
 
@@ -123,6 +129,7 @@ Event = (
     | Staled
     | SearchDue
     | FeaturesStaled
+    | TidyingDue
     | AudienceDue
     | PageDue
 )
