@@ -43,6 +43,7 @@ AS_SAVED = {
     "Unix time": CLEAN.replace("2024-03-25T09:30:00Z", "1711359000"),
     "an offset": CLEAN.replace("2024-03-25T09:30:00Z", "Mon Mar 25 11:30:00 +0200 2024"),
     "GMT+2": CLEAN.replace("2024-03-25T09:30:00Z", "25 March 2024 11:30 GMT+2"),
+    "UTC +2": CLEAN.replace("2024-03-25T09:30:00Z", "2024-03-25 11:30 UTC +2"),
     "JSON Lines": "\n" + lines({"Author": "ann", "text": 'one, "two"; é', "created_at": 1711359000000, "ref": None}),
 }
 

@@ -82,7 +82,7 @@ def _spelt_date(value: str, name: str, order: DateOrder | None) -> datetime:
     readings: list[set[datetime]] = []
     with suppress(ValueError, OverflowError, Warning), warnings.catch_warnings(action="error"):
         # dateutil reads GMT+2 as POSIX does, two hours behind, and takes what is left out from `default`.
-        plain = value.replace("GMT+", "+").replace("GMT-", "-").replace("UTC+", "+").replace("UTC-", "-")
+        plain = re.sub(r"(GMT|UTC) *(?=[+-])", "", value)
         defaults = datetime(2000, 1, 1), datetime(2004, 3, 2)
         readings = [{parser.parse(plain, dayfirst=first, default=each) for each in defaults} for first in day_firsts]
     if not readings or len(readings[0]) > 1:
