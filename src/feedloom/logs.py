@@ -2,12 +2,23 @@
 
 import logging
 import sys
+from contextlib import suppress
 from contextvars import ContextVar
 
 import structlog
 from structlog.typing import EventDict, Processor
 
 REQUEST_ID = ContextVar[bytes]("request_id", default=b"")
+
+
+class _Stderr:
+    """Drops what it cannot write: a full disk must not end the task that was reporting it."""
+
+    def _write(self, line: str) -> None:
+        with suppress(OSError):
+            print(line + "\n", end="", file=sys.stderr, flush=True)
+
+    debug = info = warning = error = exception = critical = _write
 
 
 def configure_logs() -> None:
@@ -18,7 +29,7 @@ def configure_logs() -> None:
         structlog.processors.format_exc_info,
     ]
     as_json = structlog.processors.JSONRenderer()
-    structlog.configure([*processors, as_json], logger_factory=lambda *_: structlog.WriteLogger(sys.stderr))
+    structlog.configure([*processors, as_json], logger_factory=lambda *_: _Stderr())
     handler = logging.StreamHandler()
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(as_json, foreign_pre_chain=processors))
     logging.basicConfig(handlers=[handler], level=logging.WARNING)

@@ -21,11 +21,15 @@ CHATTER_AGE = 40
 
 class _Past(Clock):
     def __init__(self, present: int) -> None:
+        super().__init__()
         self._present = present
         self.age = 0.0
 
     def now(self) -> int:
         return self._present - int(self.age * 60_000)
+
+    def catch_up(self, ms: int) -> None:
+        """It is behind the other processes on purpose."""
 
 
 async def act_out_history(live: Context, community: Community, password: str) -> str:

@@ -14,12 +14,14 @@ from feedloom.ports.store import Store
 from feedloom.runtime.clock import Clock
 
 LEASE_MS = 30_000
+MOST_CATCH_UP_MS = 86_400_000  # a lease from further ahead was written by a clock that is not worth following
 
 
 class Lease(Struct, frozen=True):
     until: int  # no id of this node is dated later
     place: str  # the host and the data folder
     setup: str  # what must match for two processes to serve side by side; empty for one that does not serve
+    written: int = 0
 
 
 class Node:
@@ -37,9 +39,17 @@ class Node:
         return id_at(self._ms, self.number, self._sequence)
 
     async def renew(self) -> None:
-        """Extend the lease once a third of it has passed, or take another number if it was lost."""
+        """Extend the lease once a third of it has passed, or take another number if it was lost.
+
+        A process whose system clock is behind the others', or behind its own past, takes the time from the leases
+        and renews at every call. Otherwise its posts would fall below cursors that readers hold already.
+        """
+        if unsure := not self._held or self._clock.is_ahead():
+            times = [lease.written for lease in (await self._leases()).values()]
+            limit = self._clock.now() + MOST_CATCH_UP_MS
+            self._clock.catch_up(max((each for each in times if each < limit), default=0))
         now = self._clock.now()
-        if self._until - now > LEASE_MS * 2 // 3:
+        if not unsure and self._until - now > LEASE_MS * 2 // 3:
             return
         if self._held and await self._write(self.number, self._held, now + LEASE_MS):
             return
@@ -56,15 +66,17 @@ class Node:
 
     async def others(self) -> dict[int, Lease]:
         """The other processes that serve, or did until moments ago, by node number."""
-        puts = [put async for batch in self._store.scan_records(Kind.NODE) for put in batch]
-        leases = {int(put.key): decode(put.value, type=Lease) for put in puts if put.value}
-        now = self._clock.now()
+        leases, now = await self._leases(), self._clock.now()
         return {
             number: each for number, each in leases.items() if each.setup and each.until > now and number != self.number
         }
 
+    async def _leases(self) -> dict[int, Lease]:
+        puts = [put async for batch in self._store.scan_records(Kind.NODE) for put in batch]
+        return {int(put.key): decode(put.value, type=Lease) for put in puts if put.value}
+
     async def _write(self, number: int, expect: bytes | None, until: int) -> bool:
-        value = encode(Lease(until, self.place, self._setup))
+        value = encode(Lease(until, self.place, self._setup, self._clock.now()))
         try:
             await self._store.commit([Put(Kind.NODE, number, value, expect)])
         except Outdated:
