@@ -26,7 +26,7 @@ CASES = [
     ("POST posts", {"text": "x", "replyTo": "9" * 30}, 422, "replyTo", "postId"),
     ("POST posts", {"text": "x", "data": "y" * 5_000}, 422, "data", "4096"),
     ("POST posts", [], 422, "body", "object"),
-    ("POST posts", b"", 422, "body", ""),
+    ("POST posts", b"", 422, "body", "JSON object"),
     ("POST posts", b"{", 400, "body", "truncated"),
     ("POST posts", b'{"text": "\xff"}', 400, "body", "UTF-8"),
     ("POST posts", b'{"text": "\\ud800"}', 400, "body", ""),

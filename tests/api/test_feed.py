@@ -229,6 +229,14 @@ def test_polling_gets_through_a_burst_that_a_cursor_cannot_remember(site):
     assert polled == ann.feed(limit=100)[::-1]
 
 
+def test_a_poll_does_not_bring_what_lay_below_the_first_page(site):
+    ann = site.user("ann")
+    for _ in range(5):
+        ann.post()
+    since, post = ann.get("feed", limit=2)["sinceCursor"], ann.post()
+    assert ann.feed(since=since) == [post]
+
+
 def test_concurrent_first_reads_share_one_rebuild(site):
     ann, viv = site.users("ann", "viv")
     viv.follow(ann)

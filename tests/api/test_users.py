@@ -82,6 +82,10 @@ def test_a_retried_request_makes_one_user_and_one_token(site):
 
     users, tokens = twice("users", {"handle": "ann"}), twice("users/@ann/tokens")
     assert (users[0], tokens[0]) == (users[1], tokens[1])
+    other = site.admin.request(
+        "POST", "users", {"handle": "ann", "password": PASSWORD}, headers={"Idempotency-Key": "users"}
+    )
+    assert other.status_code == 422
     assert Client(site, tokens[1]["token"]).get("users/me")["userId"] == users[0]["userId"]
 
 

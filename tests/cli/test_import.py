@@ -40,6 +40,8 @@ AS_SAVED = {
     "tabs": 'author\ttext\tcreatedAt\nann\tone, "two"; é\t2024-03-25 09:30:00\n',
     "other headings": 'Created At,TEXT,Notes,Author\n3/25/2024 9:30 AM,"one, ""two""; é",x,@ann\n',
     "a title and empty rows": "Posts of March,,\n,,\n" + CLEAN.replace("\nann", "\n\n,,\nann") + ",,\n",
+    "a column named timestamp": CLEAN.replace("createdAt", "timestamp"),
+    "a time with a dot": CLEAN.replace("T09:30:00Z", " 09.30"),
     "Unix time": CLEAN.replace("2024-03-25T09:30:00Z", "1711359000"),
     "an offset": CLEAN.replace("2024-03-25T09:30:00Z", "Mon Mar 25 11:30:00 +0200 2024"),
     "GMT+2": CLEAN.replace("2024-03-25T09:30:00Z", "25 March 2024 11:30 GMT+2"),
@@ -87,7 +89,8 @@ def test_bad_rows_are_named_and_the_rest_is_kept(site):
     causes = ["3: author: a handle", "4: text: is missing", "5: createdAt: '01/02/2024' could", "6: createdAt"]
     causes += ["7: createdAt", "8: 6 cells", "10: createdAt", "9: replyTo: no imported post"]
     assert (added, [line[: len(cause)] for line, cause in zip(bad, causes, strict=True)]) == (1, causes)
-    load(site, "posts", "author,text,createdAt\nbob,x,01/02/2024", date_order="dmy")
+    _, _, bad = load(site, "posts", "author,text,createdAt\nbob,x,01/02/2024\nbob,y,03/25/2024", date_order="dmy")
+    assert "does not fit" in bad[0]
     assert feed_of(site, "bob")[0]["createdAt"].startswith("2024-02-01")
 
 
@@ -104,6 +107,11 @@ def test_bad_rows_are_named_and_the_rest_is_kept(site):
 def test_a_file_that_cannot_be_read_says_why(site, content, cause):
     with pytest.raises(Refused, match=cause):
         load(site, "posts", content)
+
+
+def test_a_stray_quote_in_a_tsv_does_not_swallow_rows_unnoticed(site):
+    added, _, bad = load(site, "posts", 'author\ttext\na\t"open\nb\tsecond\nc\ta 12"\nd\t"two\n""Yes"" lines"\n')
+    assert (added, [line[:10] for line in bad]) == (1, ["2: a quote"])
 
 
 def test_ids_that_a_spreadsheet_took_for_numbers_still_match_or_are_refused(site):

@@ -67,8 +67,8 @@ async def publish_post(ctx: Context, viewer: Viewer, author: Profile, new: NewPo
 
     with used_once("mediaIds"):
         post.id = await create(ctx, retry, build)
-    if new.media_ids and not post.media and (first := await ctx.memo.cards.one(post.id)):
-        post.media = first.media
+    if retry and (parent or new.media_ids) and (first := await ctx.memo.cards.one(post.id)):
+        post.media, post.reply_to = first.media, first.reply_to
     ctx.stats.posts += 1
     return Card.of(post)
 

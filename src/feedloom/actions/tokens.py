@@ -70,6 +70,11 @@ async def check_current_password(ctx: Context, user: int, password: str) -> None
         raise Forbidden("changing a password takes the current one", "currentPassword")
 
 
+async def has_password(ctx: Context, user: int, password: str | None) -> bool:
+    stored = await _stored_hash(ctx, user)
+    return stored is None if password is None else await _matches(stored, password)
+
+
 async def _stored_hash(ctx: Context, user: int) -> str | None:
     return (await load_records(ctx.store, Kind.PASSWORD, str, [user]))[0]
 

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from feedloom.actions.media import attach_avatar, removal, used_once
 from feedloom.actions.once import Commit, Retry, create, revise
-from feedloom.actions.tokens import check_current_password, password_change, revoke_tokens
+from feedloom.actions.tokens import check_current_password, has_password, password_change, revoke_tokens
 from feedloom.model.changes import Change, Outdated, Put
-from feedloom.model.errors import Conflict, Forbidden
+from feedloom.model.errors import Conflict, Forbidden, Invalid
 from feedloom.model.events import UserChanged, UserErased
 from feedloom.model.records import Kind, User
 from feedloom.reads.callers import Caller
@@ -50,13 +50,18 @@ async def create_user(ctx: Context, caller: Caller, new: NewUser, retry: Retry |
     check_user(user)
 
     async def build(made: int) -> Commit:
+        user.id = made
         password = [] if new.password is None else [await password_change(made, new.password)]
-        return [*registration(replace(user, id=made)), *password], [UserChanged(made)]
+        return [*registration(user), *password], [UserChanged(made)]
 
     try:
-        return replace(user, id=await create(ctx, retry, build))
+        made = await create(ctx, retry, build)
     except Outdated:
         raise _taken(user.handle) from None
+    # A receipt leaves the password out, since its digest is a quick one.
+    if made != user.id and not await has_password(ctx, made, new.password):
+        raise Invalid("this key was used for a different request", "Idempotency-Key")
+    return replace(user, id=made)
 
 
 async def edit_user(ctx: Context, caller: Caller, user: int, edit: UserEdit) -> None:

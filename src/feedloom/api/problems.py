@@ -41,6 +41,7 @@ def _as_problem(error: Exception) -> Problem:
         case Problem():
             return error
         case ValidationException(extra=[{"message": str(message), **where}, *_]):
+            message = "expected a JSON object" if message == "'data'" else message
             named = re.search(r"field `(.{1,80})`", message)
             field = named[1] if named else str(where.get("key", "body"))
             return Invalid(message[:200], "body" if field == "data" and not named else field)

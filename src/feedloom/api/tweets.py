@@ -5,7 +5,8 @@ from datetime import datetime
 
 from litestar import Router, get, post
 from litestar.params import JSONBody
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
 
 from feedloom.actions.posts import NewPost
 from feedloom.api import render
@@ -57,6 +58,7 @@ class TweetList(Struct):
     tweets: list[Tweet]
     next_cursor: str | None
     has_more: bool
+    partial: bool | UnsetType = UNSET
 
 
 def tweet(ctx: Context, entry: Entry) -> Tweet:
@@ -86,7 +88,7 @@ async def publish_tweet(request: Call, data: JSONBody[NewTweet]) -> Tweet:
 @get("/timeline/home")
 async def home_timeline(request: Call, cursor: Cursor = None, limit: Limit = LIMIT) -> TweetList:
     page = await latest_page(request.ctx, request.me, FeedQuery(cursor, limit))
-    return tweet_list(request.ctx, page.entries, page.next)
+    return replace(tweet_list(request.ctx, page.entries, page.next), partial=page.partial or UNSET)
 
 
 router = Router("/v1", tags=["tweet-style"], route_handlers=[publish_tweet, home_timeline])

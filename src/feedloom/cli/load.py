@@ -46,5 +46,7 @@ def import_file(kind: FileKind, file: Path, /, *, date_order: DateOrder | None =
 
     job = with_context(load)
     print(f"{job.added:,} {kind} added, {job.skipped:,} skipped, {job.failed:,} bad rows")
+    if job.ignored:
+        console.out(f"These columns were ignored: {', '.join(sorted(job.ignored))}", highlight=False)
     if job.failed:
         sys.exit(1)

@@ -55,7 +55,7 @@ def replay(file: Path, /, *, step: str = "15m", location: str = "", date_order: 
 def _posts(file: Path, date_order: DateOrder | None) -> Iterator[Said]:
     authors: dict[str, int] = {}
     with file.open("rb") as raw:
-        for line, row in read_rows(raw, file.suffix.lower() == ".gz", COLUMNS["posts"]):
+        for line, row in read_rows(raw, file.suffix.lower() == ".gz", COLUMNS["posts"], set()):
             try:
                 if isinstance(row, Invalid):
                     raise row

@@ -69,6 +69,9 @@ def moment(row: Fields, name: str, order: DateOrder | None = None) -> int | None
     whole = value.partition(".")[0]
     if value.isascii() and value.replace(".", "", 1).isdigit() and len(whole) in (9, 10, 12, 13):
         return round(float(value) * (1000 if len(whole) <= 10 else 1))
+    value = re.sub(
+        r"(?<=[ T])(\d\d?)\.(\d\d)(?:\.(\d\d))?$", lambda t: f"{t[1]}:{t[2]}:{t[3] or 0:0>2}", value
+    )  # 09.30
     try:
         found = datetime.fromisoformat(value)
     except ValueError:
@@ -89,4 +92,11 @@ def _spelt_date(value: str, name: str, order: DateOrder | None) -> datetime:
         raise Invalid(f"{value!r} is not a whole date with a known zone; write it like 2024-03-01T09:30:00Z", name)
     if readings[0] != readings[-1]:
         raise Invalid(f"{value!r} could have the day or the month first; pass --date-order dmy or mdy", name)
-    return readings[0].pop()
+    found = readings[0].pop()
+    if (
+        order
+        and (first := re.match(r"(\d\d?)[./-]\d", value))
+        and int(first[1]) != (found.day if order == "dmy" else found.month)
+    ):
+        raise Invalid(f"{value!r} does not fit --date-order {order}", name)
+    return found

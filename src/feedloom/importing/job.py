@@ -28,6 +28,7 @@ class ImportJob:
     added: int = 0
     skipped: int = 0
     failed: int = 0
+    ignored: set[str] = field(default_factory=set)  # the file's columns that mean nothing here
     _users: dict[str, int] = field(default_factory=dict)
 
     def fail(self, line: int, error: Invalid) -> None:

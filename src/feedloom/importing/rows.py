@@ -4,7 +4,7 @@ import csv
 import gzip
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import IO
 
@@ -14,6 +14,7 @@ from feedloom.model import limits
 from feedloom.model.errors import Invalid, Refused
 
 HEADER_WITHIN = 30  # lines
+MOST_IGNORED = 50
 SEPARATORS = ",\t;|"
 
 Row = tuple[int, dict[str, object] | Invalid]
@@ -23,18 +24,19 @@ Row = tuple[int, dict[str, object] | Invalid]
 class Columns(Struct, frozen=True):
     required: Sequence[str]
     optional: Sequence[str] = ()
-    aliases: dict[str, str] = {}
+    aliases: dict[str, list[str]] = {}
     headerless: bool = False  # a file may hold just the required columns, in order
 
-    def name_of(self, heading: str) -> str | None:
-        """`Created at`, `created_at` and `CREATEDAT` are all `createdAt`."""
-        plain = re.sub(r"[\W_]", "", heading).lower()
-        return next(
-            (name for name in (*self.required, *self.optional) if name.lower() == plain), self.aliases.get(plain)
-        )
+    def names_of(self, headings: Iterable[str]) -> list[str | None]:
+        """`Created at`, `created_at` and `CREATEDAT` are all `createdAt`. An alias stands in for what is absent."""
+        plain = [re.sub(r"[\W_]", "", heading).lower() for heading in headings]
+        own = {name.lower(): name for name in (*self.required, *self.optional)}
+        aliases = {alias: name for name, known in self.aliases.items() if name.lower() not in plain for alias in known}
+        return [own.get(each) or aliases.get(each) for each in plain]
 
 
-def read_rows(file: IO[bytes], zipped: bool, columns: Columns) -> Iterator[Row]:
+def read_rows(file: IO[bytes], zipped: bool, columns: Columns, ignored: set[str]) -> Iterator[Row]:
+    """Adds to `ignored` the headings that it does not know."""
     text = io.TextIOWrapper(gzip.GzipFile(fileobj=file) if zipped else file, encoding="utf-8-sig", newline="")
     lines = _bounded_lines(text)
     head = list(islice(lines, HEADER_WITHIN))
@@ -44,9 +46,10 @@ def read_rows(file: IO[bytes], zipped: bool, columns: Columns) -> Iterator[Row]:
     if re.match(r"\[\s*(\{|$)", first):
         raise Refused("this is one JSON array; write an object on each line instead, as `jq -c .[]` does")
     if first.startswith("{"):
-        yield from _json_rows(chain(head, lines), columns)
+        yield from _json_rows(chain(head, lines), columns, ignored)
     elif header := _find_header(head, columns):
         index, separator, names, headings = header
+        ignored.update(each for each, name in zip(headings, names, strict=True) if each and not name)
         yield from _table_rows(chain(head[index + 1 :], lines), index + 1, separator, names, headings)
     elif columns.headerless:
         yield from _bare_rows(chain(head, lines), columns)
@@ -72,7 +75,7 @@ def _bounded_lines(text: IO[str]) -> Iterator[str]:
         raise Refused(f"the text after line {number} is not UTF-8; save the file as UTF-8") from None
 
 
-def _json_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
+def _json_rows(lines: Iterator[str], columns: Columns, ignored: set[str]) -> Iterator[Row]:
     decode = json.Decoder(dict[str, object]).decode
     names: dict[str, str | None] = {}
     for number, line in enumerate(lines, 1):
@@ -82,8 +85,9 @@ def _json_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
             except (DecodeError, RecursionError) as error:
                 yield number, Invalid(f"not one JSON object on a line ({error})")
                 continue
-            if not fields.keys() <= names.keys():
-                names = {key: columns.name_of(key) for key in fields}
+            if fields.keys() != names.keys():
+                names = dict(zip(fields, columns.names_of(fields), strict=True))
+                ignored.update(key for key, name in names.items() if not name and len(ignored) < MOST_IGNORED)
             yield (
                 number,
                 {name: value for key, value in fields.items() if (name := names[key]) and value not in (None, "")},
@@ -96,7 +100,7 @@ def _find_header(head: list[str], columns: Columns) -> tuple[int, str, list[str 
         (index, separator, names)
         for index, line in enumerate(head)
         for separator in SEPARATORS
-        if set(columns.required) <= set(names := list(map(columns.name_of, line.split(separator))))
+        if set(columns.required) <= set(names := columns.names_of(line.split(separator)))
         and not (columns.headerless and line.startswith("#"))
     ]
     if not candidates:
@@ -104,7 +108,7 @@ def _find_header(head: list[str], columns: Columns) -> tuple[int, str, list[str 
     header = max(candidates, key=lambda candidate: sum(map(bool, candidate[2])))
     index, separator, _ = header
     headings = next(csv.reader([head[index]], delimiter=separator, skipinitialspace=True))
-    names = list(map(columns.name_of, headings))
+    names = columns.names_of(headings)
     if twice := {name for name in names if name and names.count(name) > 1}:
         raise Refused(f"line {index + 1} names the column {min(twice)} twice")
     return index, separator, names, headings
@@ -131,6 +135,12 @@ def _table_rows(
                 Invalid(f"{len(cells)} cells under {len(names)} headings; quote text that holds {separator!r}"),
             )
             continue
+        if separator == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
+            yield (
+                number,
+                Invalid(f"a quote opens here and closes on line {above + reader.line_num}, taking in other rows"),
+            )
+            continue
         fields = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell.strip()}
         if fields and cells != headings:  # joined files have the header again
             yield number, dict(fields)
@@ -139,7 +149,7 @@ def _table_rows(
 def _literal_quotes(line: str) -> str:
     """Spreadsheets quote a TSV's cells as a CSV's, and scripts do not: `"Yes," she said` is text."""
     return re.sub(
-        r'(?<![^\t])"(?:[^"\t]|"")*+"[^\t\r\n]+', lambda cell: '"{}"'.format(cell[0].replace('"', '""')), line
+        r'(?<![^\t])"(?!"[^"])(?:[^"\t]|"")*+"[^\t\r\n]+', lambda cell: '"{}"'.format(cell[0].replace('"', '""')), line
     )
 
 
@@ -149,7 +159,7 @@ def _bare_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
     cells_of = re.compile(rf'[^\s"{SEPARATORS}]+').findall
     for number, line in enumerate(lines, 1):
         if cells := cells_of(line.partition("#")[0]):
-            if first and (headings := [name for name in map(columns.name_of, cells) if name]):
+            if first and (headings := [name for name in columns.names_of(cells) if name]):
                 if sorted(headings) != sorted(names) or len(cells) != len(names):
                     raise Refused(f"line {number} looks like a header, but does not name {' and '.join(names)}")
                 names = headings

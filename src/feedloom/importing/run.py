@@ -24,25 +24,34 @@ FileKind = Literal["users", "follows", "posts", "likes"]
 
 BATCH = 5_000
 
-_FOLLOWERS = ("followerid", "followerhandle", "source", "src", "from", "fromnodeid", "user", "userid")
-_FOLLOWEES = (
-    *("followeeid", "followeehandle", "followed", "followedid", "following", "followingid", "follows"),
-    *("target", "dst", "to", "tonodeid"),
-)
 COLUMNS = {
-    "users": Columns(["handle"], ["name", "bio", "verified", "private", "location"]),
+    "users": Columns(
+        ["handle"],
+        ["name", "bio", "verified", "private", "location"],
+        {"private": ["isprivate", "protected", "locked"], "verified": ["isverified"]},
+    ),
     "follows": Columns(
         ["follower", "followee"],
-        aliases=dict.fromkeys(_FOLLOWERS, "follower") | dict.fromkeys(_FOLLOWEES, "followee"),
+        aliases={
+            "follower": ["followerid", "followerhandle", "source", "src", "from", "fromnodeid", "user", "userid"],
+            "followee": [
+                *("followeeid", "followeehandle", "followed", "followedid", "following", "followingid", "follows"),
+                *("target", "dst", "to", "tonodeid"),
+            ],
+        },
         headerless=True,
     ),
-    "posts": Columns(["author", "text"], ["createdAt", "ref", "replyTo", "repostOf", "location", "data"]),
+    "posts": Columns(
+        ["author", "text"],
+        ["createdAt", "ref", "replyTo", "repostOf", "location", "data"],
+        {"createdAt": ["created", "createdon", "date", "datetime", "time", "timestamp", "postedat", "publishedat"]},
+    ),
     "likes": Columns(["user", "post"]),
 }
 
 
 async def run_import(job: ImportJob, kind: FileKind, file: IO[bytes], zipped: bool) -> None:
-    rows = read_rows(file, zipped, COLUMNS[kind])
+    rows = read_rows(file, zipped, COLUMNS[kind], job.ignored)
     if kind == "posts":
         return await _import_posts(job, rows)
     steps: dict[str, tuple[Callable[..., Any], Callable[..., Awaitable[None]]]] = {

@@ -9,6 +9,7 @@ from feedloom.model.views import Entry, Viewer
 from feedloom.reads.paging import Stretch, fill
 from feedloom.reads.posts import hydrate
 from feedloom.reads.sources import supply_for
+from feedloom.rules import merge
 from feedloom.rules.cursors import REMEMBERED, Poll, Scroll
 from feedloom.rules.visibility import belongs_in_feed
 from feedloom.runtime.context import Context
@@ -41,7 +42,10 @@ async def scroll_feed(ctx: Context, viewer: Viewer, scroll: Scroll, limit: int) 
     page = await fill(fetch, scroll.before, limit)
     partial = supply.only is not None
     settled = min(horizon, page.position if partial else scroll.before)
-    since = Poll(settled, settled, [entry.id for entry in page.items if entry.id > settled])
+    known = [entry.id for entry in page.items if entry.id > settled]
+    if page.position > settled:  # what lies below this page is for its next one to show, not for a poll
+        known += (merge.newest(supply.windows, page.position, REMEMBERED - len(known[:REMEMBERED])) or ([], False))[0]
+    since = Poll(settled, settled, known)
     return FeedPage(page.items, Scroll(page.position, list(reposted)) if page.more else None, since, partial)
 
 

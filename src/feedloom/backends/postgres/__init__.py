@@ -144,9 +144,16 @@ class _Database:
                 raise
             await connection.execute("COMMIT")
 
-    def merged(self, select: str, node: str, order: str) -> str:
-        each = f"{select} AND {node} = nodes.id {order}"
-        return f"SELECT found.* FROM unnest($1::bigint[]) AS nodes (id), LATERAL ({each}) AS found {order}"
+    def merged(self, select: str, node: str, rising: bool) -> str:
+        """A few edges of each node show how far the answer can reach, so that no node is read much past that."""
+        order, within, end = ("ASC", "<=", "$3") if rising else ("DESC", ">=", "$2")
+
+        def of_all(condition: str, limit: str) -> str:
+            each = f"{select} AND {node} = nodes.id {condition} ORDER BY at {order} LIMIT {limit}"
+            return f"FROM unnest($1::bigint[]) AS nodes (id), LATERAL ({each}) AS found ORDER BY at {order}"
+
+        reach = f"SELECT at {of_all('', '2 * $4::bigint / (cardinality($1) + 1) + 1')} OFFSET $4 LIMIT 1"
+        return f"SELECT found.* {of_all(f'AND at {within} coalesce(({reach}), {end})', '$4')} LIMIT $4"
 
     async def claim(self, queue: str, limit: int) -> Sequence[tuple[int, Job]]:
         rows = sorted(map(tuple, await self.fetch(_CLAIM, queue, limit)))

@@ -33,7 +33,7 @@ class Database(Protocol):
     def transaction(self, slow: bool = False) -> AbstractAsyncContextManager[Transaction]:
         """A `slow` transaction has no time limit and keeps other writers out."""
 
-    def merged(self, select: str, node: str, order: str) -> str:
-        """The statement that runs `select` where the column `node` is each of `$1`, for the first `$4` rows in all."""
+    def merged(self, select: str, node: str, rising: bool) -> str:
+        """The statement that runs `select` where the column `node` is each of `$1`, for `$4` rows in order of `at`."""
 
     async def claim(self, queue: str, limit: int) -> Sequence[tuple[int, Job]]: ...

@@ -68,7 +68,7 @@ class SqlStore:
         if incoming:
             select += f" AND relation < {FIRST_ONE_WAY}"  # SQLite uses a partial index only when this is spelt out
         order = f"ORDER BY at {'ASC' if rising else 'DESC'} LIMIT $4"
-        return f"{select} AND {node} = $1 {order}" if single else self._database.merged(select, node, order)
+        return f"{select} AND {node} = $1 {order}" if single else self._database.merged(select, node, rising)
 
     async def linked(self, relation: Relation, source: int, targets: Sequence[int]) -> set[int]:
         select = "SELECT target FROM edges WHERE relation = $1 AND source = $2 AND target = ANY($3)"

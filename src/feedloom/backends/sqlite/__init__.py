@@ -113,9 +113,9 @@ class _Database(_Connection):
                     raise Unavailable(f"the store cannot write: {error}") from error
                 raise
 
-    def merged(self, select: str, node: str, order: str) -> str:
+    def merged(self, select: str, node: str, rising: bool) -> str:
         """SQLite leaves a node's edges by itself once they no longer make the limit."""
-        return f"{select} AND {node} = ANY($1) {order}"
+        return f"{select} AND {node} = ANY($1) ORDER BY at {'ASC' if rising else 'DESC'} LIMIT $4"
 
     async def claim(self, queue: str, limit: int) -> Sequence[tuple[int, Job]]:
         """Only one process serves from a SQLite file, so there is no one to keep off a job."""
