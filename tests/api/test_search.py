@@ -291,7 +291,7 @@ def test_the_recent_index_rolls_over_and_a_late_writer_undoes_nothing(make_site,
     assert found(ada, "kite", "latest") == [new, old]
 
 
-@on_both_engines
+@pytest.mark.parametrize("engine", on("embedded", "opensearch", "postgres+valkey+kafka"))
 def test_rebuild_repairs_the_index_with_no_server_running(make_site, engine):
     site = make_site(engine)
     post = int(site.user("ada").post("kite"))
@@ -299,11 +299,13 @@ def test_rebuild_repairs_the_index_with_no_server_running(make_site, engine):
     now = site.clock.now()
     run(site.ctx.search.write("posts", [Document(id_at(now - 9), ["ghost"], ["ghost"], [])], [post], now))
     site.stop()
-    done = command("rebuild", "search", data_dir=site.settings.data_dir, search_url=site.settings.search_url)
+    names = ("data_dir", "search_url", "store_url", "cache_url", "events_url")
+    done = command("rebuild", "search", **{name: getattr(site.settings, name) for name in names})
     site.start()
     assert (done.returncode, indexed(site)) == (0, [post]), done.stderr
 
 
+@pytest.mark.slow
 def test_import_and_rebuild_work_beside_a_server(launch, tmp_path):
     server = launch("serve", "--port", 0)
     (file := tmp_path / "posts.csv").write_text("author,text,createdAt\nada,an old kite,2011-01-01\n")

@@ -66,6 +66,12 @@ def test_authors_count_not_posts_and_withdrawn_posts_stop_trending(site, how):
     assert names(site) == ["#y"]
 
 
+def test_a_flood_of_varied_text_by_one_author_drowns_nothing(site):
+    flood = [row for n in range(200) for row in rows(f"#z {' '.join(f'w{n}x{k}' for k in range(9))}", 1, author="loud")]
+    load(site, flood + rows("we are all talking about this one #y", 10))
+    assert names(site) == ["#y"]
+
+
 def test_growth_trends_and_habit_does_not_even_when_volume_rises(site):
     def hour(ago, scale):
         return rows("#coffee", 6 * scale, ago, varied=True) + rows("", 24 * scale, ago, varied=True)

@@ -1,4 +1,5 @@
 import re
+import signal
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -49,6 +50,7 @@ def replay(file: Path, /, *, step: str = "15m", location: str = "", date_order: 
         async for at, trends in replaying.replay(posts, int(found[1]) * _UNITS[found[2]], location):
             print(json.encode({"at": time_at(at), "trends": trends[:DEFAULT_PAGE_SIZE]}).decode())
 
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it quietly
     uvloop.run(run())
 
 

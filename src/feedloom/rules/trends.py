@@ -21,8 +21,8 @@ _KEPT = {MINUTE: HOUR + 5 * MINUTE, HOUR: HISTORY}
 LEAST_AUTHORS = 3
 _LEAST_GROWTH = 3
 _LEAST_SURPRISE = 5
-# With no history, a word is taken to be one use in 150, as the commonest are; a tag, which is chosen, one in 2,000.
-_USES_PER_WORD, _USES_PER_TAG = 150, 2_000
+# With no history, a word is taken to be one use in 150, as the commonest are; a tag, which is chosen, one in 20,000.
+_USES_PER_WORD, _USES_PER_TAG = 150, 20_000
 _PHRASE_SHARE = 0.7
 
 

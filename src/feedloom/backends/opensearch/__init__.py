@@ -65,10 +65,12 @@ class OpenSearchIndex:
         options = {"index": indexes, "name": "index.uuid", "ignore_unavailable": True}
         found = await self._ask(self._client.indices.get_settings, _READ_SECONDS, **options)
         if missing := [index for index in indexes if index not in found]:
+            # As a template, so that a write just after an index was deleted cannot make one with guessed fields.
             settings = {"number_of_shards": self._shards, "auto_expand_replicas": "0-1"}
+            body = {"index_patterns": indexes, "template": {"settings": settings, "mappings": _MAPPINGS}}
+            await self._ask(self._client.indices.put_index_template, _WRITE_SECONDS, name=self._recent, body=body)
             for index in missing:
-                body = {"settings": settings, "mappings": _MAPPINGS}
-                await self._ask(self._client.indices.create, _WRITE_SECONDS, index=index, body=body)
+                await self._ask(self._client.indices.create, _WRITE_SECONDS, index=index)
             return await self.identity()
         return " ".join(found[index]["settings"]["index"]["uuid"] for index in indexes)
 
