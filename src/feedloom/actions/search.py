@@ -13,7 +13,7 @@ class Home(Struct, frozen=True):
     place: str
 
 
-async def settle_index(ctx: Context, rebuild: bool = False) -> bool:
+async def settle_index(ctx: Context, insist: bool = False) -> bool:
     """Note whether this process's index is the one that is fed, and make it so unless another is in use.
 
     An index that was lost, or that takes over from another, is filled from the store.
@@ -22,13 +22,13 @@ async def settle_index(ctx: Context, rebuild: bool = False) -> bool:
     (stored,) = await ctx.store.records(Kind.META, ["search"])
     home = json.decode(stored, type=Home) if stored else None
     at_home = home is not None and home.index == mine.index
-    if rebuild or not (at_home or (home and await _in_use_elsewhere(ctx, home))):
+    if not at_home and (insist or not (home and await _in_use_elsewhere(ctx, home))):
         # With no home yet, nothing has been consumed, and every event is still to come.
-        events = [SearchDue(everything=True)] if home or rebuild else []
+        events = [SearchDue(everything=True)] if home else []
         try:
             await ctx.commit([Put(Kind.META, "search", json.encode(mine), expect=stored)], *events)
         except Outdated:
-            return await settle_index(ctx, rebuild)
+            return await settle_index(ctx, insist)
         at_home = True
     ctx.search_is_here = at_home
     return at_home

@@ -3,17 +3,20 @@
 import asyncio
 
 from feedloom.actions.search import settle_index
-from feedloom.consumers.search import SEARCH
+from feedloom.consumers.search import SEARCH, index, rebuild_steps
+from feedloom.model.events import SearchDue
 from feedloom.runtime.context import Context
-from feedloom.worker import work
 
 
 async def rebuild_search(ctx: Context) -> None:
-    """The search consumer does the work: in a server if one holds the embedded index, otherwise here."""
-    await settle_index(ctx, rebuild=True)
-    asked = ctx.clock.now()
-    while (backlog := await ctx.log.backlog([SEARCH.group])).count and (backlog.oldest or 0) <= asked:
-        if SEARCH.runs_here(ctx):
-            await work(ctx, SEARCH)
-        else:
+    """Done here, unless a server holds the embedded index. Then its consumer is asked, and waited for."""
+    await settle_index(ctx, insist=True)
+    if not ctx.search.can_write():
+        await ctx.publish(asked := SearchDue(everything=True))
+        while not ctx.search.can_write():
+            backlog = await ctx.log.backlog([SEARCH.group])
+            if not backlog.count or (backlog.oldest or 0) > asked.born:
+                return
             await asyncio.sleep(0.2)
+    async for step in rebuild_steps(ctx):
+        await index(ctx, [step])

@@ -1,7 +1,7 @@
 """Keeps the search index in step with the store."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
 from feedloom.actions.search import settle_index
 from feedloom.model.events import (
@@ -42,7 +42,8 @@ async def index(ctx: Context, events: list[Event]) -> None:
     await _write(ctx, "posts", sorted(posts, reverse=True))
     for event in events:
         if isinstance(event, SearchDue) and event.everything:
-            await _queue_everything(ctx, event.born)
+            async for step in rebuild_steps(ctx, event.born):
+                await ctx.publish(step)
         elif isinstance(event, SearchDue) and event.sweep_before:
             await ctx.search.sweep("users", event.sweep_before)
             await ctx.search.sweep("posts", event.sweep_before)
@@ -68,14 +69,14 @@ async def _documents(ctx: Context, collection: Collection, ids: Sequence[int]) -
     return [post_document(post.id, post.author, post.text) for post in posts if post and not post.repost_of]
 
 
-async def _queue_everything(ctx: Context, born: int) -> None:
-    """Searches go on meanwhile. If the sweep overtakes a batch, that batch puts back what the sweep took."""
+async def rebuild_steps(ctx: Context, born: int = 0) -> AsyncIterator[SearchDue]:
+    """Any order will do: if the sweep overtakes a batch, that batch puts back what the sweep took."""
     started = ctx.clock.now()
     async for users in ctx.store.scan_records(Kind.USER):
-        await ctx.publish(SearchDue(users=tuple(int(each.key) for each in users), born=born))
+        yield SearchDue(users=tuple(int(each.key) for each in users), born=born)
     async for posts in ctx.store.scan_records(Kind.POST):
-        await ctx.publish(SearchDue(posts=tuple(int(each.key) for each in posts), born=born))
-    await ctx.publish(SearchDue(sweep_before=started, born=born))
+        yield SearchDue(posts=tuple(int(each.key) for each in posts), born=born)
+    yield SearchDue(sweep_before=started, born=born)
 
 
 SEARCH = Consumer(
