@@ -48,8 +48,9 @@ def test_the_stream_resumes_with_what_was_missed(visit, launch):
     expect(page.get_by_role("article").locator(".text")).to_have_text(["Meanwhile", "Before"])
 
 
-def test_the_demo_s_link_lands_on_a_living_community(visit, launch):
+def test_the_demo_s_link_lands_on_a_living_community(visit, launch, cleanup):
     demo = launch("demo", "--port", 0)
+    cleanup.callback(demo.stop)
     page = visit(url=re.search(r"http\S+#token=\S+", demo.output)[0])
     expect(page.get_by_role("img", name="A green aurora").first).to_have_js_property("naturalWidth", 720)
     expect(page.get_by_role("button", name=re.compile(r"\d new post"))).to_be_visible()
