@@ -100,7 +100,8 @@ async def complete_upload(ctx: Context, owner: int, media_id: str) -> Attachment
 async def _publish(ctx: Context, media: Media) -> Attachment:
     """A slot is held for as long as the file is in memory."""
     try:
-        await asyncio.wait_for(ctx.cleaning_slots.acquire(), CLEANING_WAIT_SECONDS)
+        async with asyncio.timeout(CLEANING_WAIT_SECONDS):  # before 3.12, wait_for can swallow a cancellation
+            await ctx.cleaning_slots.acquire()
     except TimeoutError:
         raise Unavailable("too many uploads are being completed at once") from None
     try:
