@@ -43,6 +43,9 @@ async def get_spec(request: Call) -> dict[str, Any]:
     spec = request.app.openapi_schema.to_schema()
     (problem,), schemas = schema_components([shapes.Problem], ref_template="#/components/schemas/{name}")
     spec["components"]["schemas"] |= schemas
+    for schema in spec["components"]["schemas"].values():
+        for field in schema.get("properties", {}).values():
+            field.pop("default", None)  # generators of clients would make such a field required
     spec["components"]["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
     failure = {"description": "What went wrong, and with which field", "content": {MEDIA_TYPE: {"schema": problem}}}
     creating = {
