@@ -1,8 +1,6 @@
 """How long the ranked feed takes, through HTTP on one connection, and what its consumer costs.
 
-    python -m bench.ranking [--requests 1000] [--store-url URL] [--cache-url URL]
-
-It imports a community, starts a server on it and stops it again. A store that you name must be empty.
+python -m bench.ranking [--requests 1000] [--cluster]
 """
 
 import argparse
@@ -18,6 +16,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from bench.rig import ADMIN_KEY, LOAD_CORE, Feedloom, on_core, services
 from feedloom.app import open_context
 from feedloom.consumers.features import FEATURES
 from feedloom.model.events import Liked, PostPublished
@@ -25,15 +24,13 @@ from feedloom.model.records import Kind
 from feedloom.reads.features import HISTORIES, PACES, void_features
 from feedloom.settings import Settings
 from feedloom.worker import work
-from tests.processes import Process, command
-from tests.site import ADMIN_KEY
 
 READERS = 50
 LIKES_A_READER = 300
 EVENTS_A_BATCH = 700  # what 1,700 a second come to between two batches
 
 
-def import_community(folder, settings, users, follows):
+def import_community(site, folder, users, follows):
     """A few accounts send most of the posts: 20 a user in all, over five days."""
     draw, now = random.Random(1), datetime.now(UTC)
     authors = draw.choices(range(users), [draw.lognormvariate(0, 1.5) for _ in range(users)], k=20 * users)
@@ -59,8 +56,7 @@ def import_community(folder, settings, users, follows):
     }
     for kind, rows in files.items():
         (path := folder / f"{kind}.jsonl").write_text("\n".join(map(json.dumps, rows)))
-        done = command("import", kind, path, **settings)
-        assert done.returncode == 0, done.stderr
+        site.run("import", kind, path)
 
 
 def time_pages(url, requests):
@@ -93,7 +89,7 @@ def time_pages(url, requests):
 
 async def time_consumer(settings):
     """Processor time, the outbox included. Half of the events are likes and half are posts."""
-    async with open_context(Settings(**settings)) as ctx:
+    async with open_context(settings) as ctx:
         ids = [int(put.key) async for batch in ctx.store.scan_records(Kind.USER) for put in batch]
         for name, held in (("nobody reads", []), ("everybody reads", ids)):
             await void_features(ctx)
@@ -115,19 +111,18 @@ def main():
     parser.add_argument("--requests", type=int, default=1_000)
     parser.add_argument("--users", type=int, default=1_000)
     parser.add_argument("--follows", type=int, default=300)
-    parser.add_argument("--store-url", default="")
-    parser.add_argument("--cache-url", default="")
+    parser.add_argument("--cluster", action="store_true", help="on PostgreSQL and Valkey")
     options = parser.parse_args()
-    with TemporaryDirectory() as folder:
-        settings = {"data_dir": Path(folder, "data"), "store_url": options.store_url, "cache_url": options.cache_url}
-        import_community(Path(folder), settings, options.users, options.follows)
-        server = Process("serve", "--host", "127.0.0.1", "--port", 0, **settings)
-        try:
-            server.settle()
-            time_pages(server.url, options.requests)
-        finally:
-            server.stop()
-        asyncio.run(time_consumer(settings))
+    with (
+        TemporaryDirectory(prefix=".bench-", dir=".") as folder,
+        services(Path(folder), *(["postgres", "valkey"] if options.cluster else [])) as urls,
+    ):
+        site = Feedloom(Path(folder, "data"), urls)
+        import_community(site, Path(folder), options.users, options.follows)
+        with site.serve(), on_core(LOAD_CORE):
+            site.settle()
+            time_pages(site.url, options.requests)
+        asyncio.run(time_consumer(Settings.from_environment(site.env)))
 
 
 if __name__ == "__main__":
