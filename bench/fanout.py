@@ -1,5 +1,6 @@
 """Fan-out, from the first POST to the last delivery, into timelines that are full."""
 
+import asyncio
 import importlib
 import json
 import os
@@ -13,6 +14,10 @@ from redis import Redis
 
 from bench.feeds import Row
 from bench.rig import SERVER_CORE, Feedloom, on_core, services, timed_ms
+from feedloom.app import open_context
+from feedloom.model.records import Kind
+from feedloom.model.views import Timeline
+from feedloom.settings import Settings
 
 AUDIENCE = 5_000  # as in textbook.py
 AUTHORS = 6  # with no follower in common, and posting in turns, so that no timeline gets two ids in one visit
@@ -27,7 +32,10 @@ def fan_out(work: Path, options: Namespace, name: str, servers: tuple[str, ...],
         _populate(site, work, crowd)
         with site.serve():
             site.settle()
-            site.each(("GET", "feed?limit=1", f"fan{n}") for n in range(crowd))
+            if "valkey" in servers or "valkey-cluster" in servers:
+                asyncio.run(_fill_timelines(Settings.from_environment(site.env)))
+            else:
+                site.each(("GET", "feed?limit=1", f"fan{n}") for n in range(crowd))
             rounds = [(_burst(site), _textbook(others["FEEDLOOM_CACHE_URL"])) for _ in range(options.rounds)]
             ours, theirs = (median(each) for each in zip(*rounds, strict=True))
             yield f"fan-out, {name}", f"{ours:,.0f}/s: {ours / theirs:.1f}× textbook.py ({theirs:,.0f}/s)", target
@@ -49,6 +57,18 @@ def _populate(site: Feedloom, work: Path, crowd: int) -> None:
     (work / "history.jsonl").write_text("\n".join(map(json.dumps, history)))
     site.run("import", "follows", work / "fans.csv")
     site.run("import", "posts", work / "history.jsonl")
+
+
+async def _fill_timelines(settings: Settings) -> None:
+    """Straight into the shared cache, which is many times quicker than a first read by every fan."""
+    async with open_context(settings) as ctx:
+        full = Timeline([ctx.node.next_id() for _ in range(settings.timeline_size)], floor=1, stamp=1)
+
+        async def fill(reader: int) -> None:
+            await ctx.cache.fill_timeline(reader, await ctx.cache.open_timeline(reader), full)
+
+        async for users in ctx.store.scan_records(Kind.USER):
+            await asyncio.gather(*(fill(int(user.key)) for user in users))
 
 
 def _await_deliveries(site: Feedloom, count: int) -> None:
