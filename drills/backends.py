@@ -172,15 +172,13 @@ async def search_down(site: Site, crowd: Crowd):
         await crowd.run_for(1)
         author, reader = next((one, other) for other, one in sorted(crowd.follows) if {one, other} < {*STEADY})
         post = await crowd.post(author, "written during the outage")
-
-        async def delivered() -> bool:
-            return post in [item["postId"] for item in (await client.walk(reader))[0]]
-
-        await until(delivered, "a delivery while search is down")
+        await until(lambda: client.shows(reader, post), "a delivery while search is down")
         seen = all_served(crowd)
     seconds = await crowd.recovery()
-    await crowd.stop()
-    await client.settle()
-    found = await client.call("GET", "search/posts", reader, q="outage")
-    assert [item["postId"] for item in found["items"]] == [post], "search did not catch up"
+
+    async def found() -> bool:
+        page = await client.call("GET", "search/posts", reader, q="outage", order="latest")
+        return [item["postId"] for item in page["items"]] == [post]
+
+    await until(found, "search to catch up")
     return seconds, f"fan-out goes on, and search catches up; {seen}"

@@ -52,6 +52,9 @@ class Client:
                 return items, page["sinceCursor"]
             query = {"cursor": page["nextCursor"]}
 
+    async def shows(self, user: str, post: str) -> bool:
+        return any(item["postId"] == post for item in (await self.walk(user))[0])
+
     async def status(self) -> dict:
         return await self.call("GET", "admin/status")
 
