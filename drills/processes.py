@@ -23,8 +23,8 @@ async def kill_server(site: Site, crowd: Crowd):
     return await crowd.recovery(killed), "kill -9, then started again"
 
 
-@drill("postgres valkey", *ON_KAFKA[1:], name="kill-worker")
-@drill(*ON_KAFKA, name="kill-worker-kafka", quick=True)
+@drill("postgres valkey", *ON_KAFKA[1:], name="kill-worker", quick=True)
+@drill(*ON_KAFKA, name="kill-worker-kafka")
 async def kill_worker(site: Site, crowd: Crowd):
     await site.processes[1].kill()
     return await crowd.recovery(), "kill -9; the other worker takes over"
