@@ -3,12 +3,13 @@
 import asyncio
 import gc
 import multiprocessing
+import os
 import resource
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 from granian.constants import Interfaces
@@ -86,6 +87,17 @@ def _allow_open_files(wanted: int) -> int:
     return allowed
 
 
+@contextmanager
+def _starting_patient_threads() -> Iterator[None]:
+    """Threads started in here do not preempt others on waking. On a shared core Granian's would, for every response."""
+    patient = sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER
+    if patient:
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    yield
+    if patient:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+
+
 @asynccontextmanager
 async def _listening(ctx: Context, host: str, port: int) -> AsyncIterator[None]:
     """Granian runs inside this process, so that killing the process leaves nothing behind that holds the folder."""
@@ -102,8 +114,9 @@ async def _listening(ctx: Context, host: str, port: int) -> AsyncIterator[None]:
         log_level=LogLevels.error,
         log_dictconfig={"loggers": {"_granian": {"handlers": [], "propagate": True}}},
     )
-    serving = asyncio.create_task(server.serve())
-    await asyncio.wait([serving], timeout=0.05)
+    with _starting_patient_threads():
+        serving = asyncio.create_task(server.serve())
+        await asyncio.wait([serving], timeout=0.05)
     if serving.done():
         serving.result()
     try:

@@ -1,4 +1,4 @@
-"""Entries and accounts as JSON. A post and an author are each encoded once, and pages are joined from the pieces."""
+"""Entries and accounts as JSON. An entry is encoded once, and pages are joined from the pieces."""
 
 from collections.abc import Sequence
 
@@ -17,9 +17,10 @@ from feedloom.rules.text import entities
 from feedloom.runtime.context import Context
 
 _ENDINGS = [
-    [b',"likedByMe":%b,"repostedByMe":%b},' % (liked, reposted) for reposted in (b"false", b"true")]
+    [b',"likedByMe":%b,"repostedByMe":%b}' % (liked, reposted) for reposted in (b"false", b"true")]
     for liked in (b"false", b"true")
 ]
+_UNMARKED = _ENDINGS[False][False]
 
 
 def link(ctx: Context, name: str) -> str:
@@ -87,16 +88,14 @@ async def posts(ctx: Context, viewer: Viewer, entries: Sequence[Entry]) -> bytes
     if not entries:
         return b""
     liked, reposted = await marks_on(ctx, viewer, entries)
-    pieces: list[bytes] = []
-    for entry in entries:
-        card, writer = entry.post, entry.author
-        pieces += card.json or _content_json(ctx, card), writer.json or _author_json(ctx, writer)
-        if entry.reposter is not None:
-            reposter = entry.reposter.json or _author_json(ctx, entry.reposter)
-            pieces.append(b',"repostedBy":%b,"repostId":"%d"' % (reposter, entry.id))
-        pieces.append(_ENDINGS[card.id in liked][card.id in reposted])
-    pieces[-1] = pieces[-1][:-1]
-    return b"".join(pieces)
+    return b",".join(
+        [
+            entry.json
+            if entry.json and entry.id not in liked and entry.id not in reposted
+            else _unmarked(ctx, entry)[: -len(_UNMARKED)] + _ENDINGS[entry.post.id in liked][entry.post.id in reposted]
+            for entry in entries
+        ]
+    )
 
 
 def listing(items: bytes, cursor: object, more_fields: bytes = b"") -> bytes:
@@ -105,11 +104,17 @@ def listing(items: bytes, cursor: object, more_fields: bytes = b"") -> bytes:
     return b'{"items":[%b],"nextCursor":%b%b}' % (items, following, more_fields)
 
 
-def _content_json(ctx: Context, card: Card) -> bytes:
-    card.json = encode(content(ctx, card))[:-1] + b',"author":'
-    return card.json
+def _unmarked(ctx: Context, entry: Entry) -> bytes:
+    """The entry for a viewer who has neither liked nor reposted it."""
+    if entry.original and entry.reposter:
+        repost = b',"repostedBy":%b,"repostId":"%d"' % (_author_json(ctx, entry.reposter), entry.id)
+        return _unmarked(ctx, entry.original)[: -len(_UNMARKED)] + repost + _UNMARKED
+    if not entry.json:
+        fixed = encode(content(ctx, entry.post))[:-1]
+        entry.json = b'%b,"author":%b%b' % (fixed, _author_json(ctx, entry.author), _UNMARKED)
+    return entry.json
 
 
 def _author_json(ctx: Context, profile: Profile) -> bytes:
-    profile.json = encode(author(ctx, profile))
+    profile.json = profile.json or encode(author(ctx, profile))
     return profile.json

@@ -13,7 +13,6 @@ class Card(Post):
     likes: int = 0
     reposts: int = 0
     replies: int = 0
-    json: bytes = b""  # rendered on first use
 
     @classmethod
     def of(cls, post: Post) -> Self:
@@ -30,13 +29,16 @@ class Totals(Struct, frozen=True, gc=False):
     posts: int
 
 
-class Entry(Struct, frozen=True, gc=False):
+class Entry(Struct, gc=False):
     """A place in a list of posts. For a repost, `id` is the repost's and `post` the original."""
 
     id: int
     post: Card
     author: Profile
     reposter: Profile | None = None
+    original: "Entry | None" = None
+    plainly_by: int = 0  # the author, if following them and not shunning them is all that it takes to be shown this
+    json: bytes = b""  # rendered on first use
 
 
 class Window(Struct, gc=False):

@@ -6,12 +6,11 @@ from msgspec import Struct
 
 from feedloom.model.ids import MAX_ID
 from feedloom.model.views import Entry, Viewer
-from feedloom.reads.paging import Stretch, fill
-from feedloom.reads.posts import hydrate
-from feedloom.reads.sources import supply_for
+from feedloom.reads.paging import Page, Stretch, fill
+from feedloom.reads.sources import Supply, supply_for
 from feedloom.rules import merge
 from feedloom.rules.cursors import REMEMBERED, Poll, Scroll
-from feedloom.rules.visibility import belongs_in_feed
+from feedloom.rules.visibility import in_feed
 from feedloom.runtime.context import Context
 
 
@@ -27,26 +26,32 @@ async def scroll_feed(ctx: Context, viewer: Viewer, scroll: Scroll, limit: int) 
     supply = await supply_for(ctx, viewer)
     reposted = dict.fromkeys(scroll.reposted)
 
-    def shown(entries: list[Entry]) -> Iterator[tuple[int, Entry]]:
-        """Lazy, so that only a repost that makes the page is remembered."""
-        for entry in entries:
-            if entry.post.id not in reposted and belongs_in_feed(viewer, entry):
-                if entry.reposter is not None:
-                    reposted[entry.post.id] = None
-                yield entry.id, entry
-
     async def fetch(before: int, count: int) -> Stretch[Entry]:
         ids, more = await supply.older(ctx, before, count)
-        return ids, shown(await hydrate(ctx, ids)), more
+        return ids, _unrepeated(in_feed(viewer, await ctx.memo.entries.many(ids)), reposted), more
 
     page = await fill(fetch, scroll.before, limit)
     partial = supply.only is not None
     settled = min(horizon, page.position if partial else scroll.before)
-    known = [entry.id for entry in page.items if entry.id > settled]
-    if page.position > settled:  # what lies below this page is for its next one to show, not for a poll
-        known += (merge.newest(supply.windows, page.position, REMEMBERED - len(known[:REMEMBERED])) or ([], False))[0]
-    since = Poll(settled, settled, known)
+    since = Poll(settled, settled, _unsettled(page, supply, settled))
     return FeedPage(page.items, Scroll(page.position, list(reposted)) if page.more else None, since, partial)
+
+
+def _unrepeated(entries: list[Entry], reposted: dict[int, None]) -> Iterator[tuple[int, Entry]]:
+    """Lazy, so that only a repost that makes the page is remembered."""
+    for entry in entries:
+        if not reposted or entry.post.id not in reposted:
+            if entry.reposter is not None:
+                reposted[entry.post.id] = None
+            yield entry.id, entry
+
+
+def _unsettled(page: Page[Entry], supply: Supply, settled: int) -> list[int]:
+    """What a poll need not bring: the page's own entries, and those below it, which are for the next page to show."""
+    if not page.items or page.items[0].id <= settled:
+        return []
+    below = merge.newest(supply.windows, page.position, REMEMBERED) if page.position > settled else None
+    return [*(entry.id for entry in page.items), *(below[0] if below else ())][:REMEMBERED]
 
 
 async def poll_feed(ctx: Context, viewer: Viewer, poll: Poll, limit: int) -> FeedPage:
@@ -57,8 +62,8 @@ async def poll_feed(ctx: Context, viewer: Viewer, poll: Poll, limit: int) -> Fee
 
     async def fetch(after: int, count: int) -> Stretch[Entry]:
         ids, more = await supply.newer(ctx, after, count)
-        entries = await hydrate(ctx, [each for each in ids if each not in known])
-        return ids, [(entry.id, entry) for entry in entries if belongs_in_feed(viewer, entry)], more
+        entries = await ctx.memo.entries.many([each for each in ids if each not in known])
+        return ids, [(entry.id, entry) for entry in in_feed(viewer, entries)], more
 
     page = await fill(fetch, poll.after, limit)
     partial = supply.only is not None

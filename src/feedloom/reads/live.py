@@ -7,7 +7,6 @@ from feedloom.model.errors import Unauthorized
 from feedloom.model.ids import MAX_ID, id_at
 from feedloom.model.views import Entry, Viewer, Window
 from feedloom.ports.store import COMMIT_MS
-from feedloom.reads.posts import hydrate
 from feedloom.reads.sources import Supply
 from feedloom.rules.cursors import REMEMBERED, Poll
 from feedloom.rules.visibility import belongs_in_feed
@@ -61,7 +60,7 @@ class LiveFeed:
         after, more = self._settled, lost or bool(authors)
         while more:
             ids, more = await self._newer(None if lost else authors, after)
-            entries = await hydrate(self._ctx, [each for each in ids if each not in self._seen])
+            entries = await self._ctx.memo.entries.many([each for each in ids if each not in self._seen])
             viewer = await self._viewer()  # after the posts, so that none is newer than the right to see it
             step = []
             for entry in entries:

@@ -1,6 +1,7 @@
 """Filling a page from a list of which some entries are hidden."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -29,10 +30,11 @@ async def fill(fetch: Callable[[int, int], Awaitable[Stretch[T]]], position: int
     count, scanned = limit, 0
     while True:
         positions, shown, more = await fetch(position, count)
-        for position, item in shown:
-            items.append(item)
-            if len(items) == limit:
-                return Page(items, position, more or position != positions[-1])
+        taken = dict(islice(shown, limit - len(items)))
+        items += taken.values()
+        if len(items) == limit:
+            position = next(reversed(taken))
+            return Page(items, position, more or position != positions[-1])
         position = positions[-1] if positions else position
         scanned += len(positions)
         if not more or scanned >= MOST_SCANNED:

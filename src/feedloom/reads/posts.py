@@ -13,25 +13,10 @@ from feedloom.runtime.context import Context
 from feedloom.runtime.loading import load_records
 
 
-async def hydrate(ctx: Context, ids: Sequence[int]) -> list[Entry]:
-    """The entries, in order, without those whose post or author is gone."""
-    cards = [card for card in await ctx.memo.cards.many(ids) if card is not None]
-    authors = await ctx.memo.profiles.many([card.author for card in cards])
-    entries = [Entry(card.id, card, author) for card, author in zip(cards, authors, strict=True) if author is not None]
-    if reposted := [card.repost_of for card in cards if card.repost_of]:
-        originals = {original.id: original for original in await hydrate(ctx, reposted)}
-        return [
-            Entry(entry.id, original.post, original.author, entry.author) if entry.post.repost_of else entry
-            for entry in entries
-            if (original := originals.get(entry.post.repost_of, entry)).post.repost_of == 0
-        ]
-    return entries
-
-
 async def shown_by(
     rule: Callable[[Viewer, Entry], bool], ctx: Context, viewer: Viewer, ids: Sequence[int]
 ) -> dict[int, Entry]:
-    return {entry.id: entry for entry in await hydrate(ctx, ids) if rule(viewer, entry)}
+    return {entry.id: entry for entry in await ctx.memo.entries.many(ids) if rule(viewer, entry)}
 
 
 async def find_post(ctx: Context, viewer: Viewer, post: int, field: str = "postId") -> Entry:

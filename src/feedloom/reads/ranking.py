@@ -16,7 +16,6 @@ from feedloom.reads.candidates import candidates_for
 from feedloom.reads.features import HISTORIES, PACES
 from feedloom.reads.feed import scroll_feed
 from feedloom.reads.paging import Stretch, fill
-from feedloom.reads.posts import hydrate
 from feedloom.rules.cursors import Scroll, parse_scroll
 from feedloom.rules.experiments import arm_for
 from feedloom.rules.ranking import features_of, pack, rank, sender_of
@@ -140,7 +139,11 @@ async def _page(
 
     async def fetch(start: int, count: int) -> Stretch[tuple[int, Entry]]:
         places = {entry: place for place, entry in enumerate(ids[start : start + count], start)}
-        shown = [(places[each.id], each) for each in await hydrate(ctx, list(places)) if belongs_in_feed(viewer, each)]
+        shown = [
+            (places[each.id], each)
+            for each in await ctx.memo.entries.many(list(places))
+            if belongs_in_feed(viewer, each)
+        ]
         positions = range(start + 1, start + 1 + len(places))
         return positions, [(item[0] + 1, item) for item in shown], start + count < len(ids)
 

@@ -20,7 +20,7 @@ class Scroll(Struct, frozen=True, gc=False):
 
     def __str__(self) -> str:
         # A repost is newer than its post, so a post that the walk has passed cannot come up again.
-        ahead = [post for post in self.reposted if post < self.before][-REMEMBERED:]
+        ahead = self.reposted and [post for post in self.reposted if post < self.before][-REMEMBERED:]
         return f"{self.before}.{_pack(ahead)}" if ahead else str(self.before)
 
 
@@ -32,8 +32,11 @@ class Poll(Struct, frozen=True, gc=False):
     shown: Sequence[int] = ()  # entries above `settled` that need no repeating
 
     def __str__(self) -> str:
-        ahead = sorted(entry for entry in self.shown if entry > self.settled)[:REMEMBERED]
+        ahead = self.shown and sorted([entry for entry in self.shown if entry > self.settled])[:REMEMBERED]
         return f"s{self.settled}.{self.after - self.settled}.{_pack(ahead)}"
+
+
+_FROM_THE_TOP = Scroll()
 
 
 def parse_position(text: str | None, start: int = MAX_ID) -> int:
@@ -42,7 +45,7 @@ def parse_position(text: str | None, start: int = MAX_ID) -> int:
 
 def parse_scroll(text: str | None) -> Scroll:
     if not text:
-        return Scroll()
+        return _FROM_THE_TOP
     before, _, reposted = text.partition(".")
     return Scroll(_number(before, "cursor"), _unpack(reposted, "cursor"))
 

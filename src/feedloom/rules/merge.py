@@ -19,8 +19,8 @@ def newest(windows: Sequence[Window], before: int, count: int) -> tuple[list[int
             if end > count and ids[end - count - 1] > floor:
                 floor = ids[end - count - 1]
             found += ids[bisect_right(ids, floor, max(0, end - count), end) : end]
-    merged = sorted(set(found))
-    merged = merged[bisect_right(merged, floor) :]
+    found.sort()
+    merged = list(dict.fromkeys(found[bisect_right(found, floor) :]))
     if floor and not merged:
         return None
     return merged[: -count - 1 : -1], floor > 0 or len(merged) > count

@@ -1,6 +1,6 @@
 """Who sees what. Every surface asks here; a post whose author or original is missing never becomes an `Entry`."""
 
-from feedloom.model.records import User
+from feedloom.model.records import Post, User
 from feedloom.model.views import Entry, Viewer
 
 
@@ -25,8 +25,6 @@ def sees(viewer: Viewer, entry: Entry) -> bool:
 def welcomes(viewer: Viewer, entry: Entry) -> bool:
     """For a post that is brought to the viewer: in a feed, a search or a list of replies."""
     author, reposter = entry.author, entry.reposter
-    if reposter is None and not (author.private or author.suspended):
-        return author.id not in viewer.shunned
     muted = author.id in viewer.muting or (reposter is not None and reposter.id in viewer.muting)
     return not muted and sees(viewer, entry)
 
@@ -40,3 +38,18 @@ def belongs_in_feed(viewer: Viewer, entry: Entry) -> bool:
         if answered and entry.reposter is None and answered != viewer.id and answered not in viewer.following:
             return False
     return welcomes(viewer, entry)
+
+
+def plain_author(post: Post, author: User) -> int:
+    """The author, if the post belongs in the feed of everyone who follows and does not shun them; otherwise 0."""
+    return 0 if author.suspended or post.reply_to_author not in (0, author.id) else author.id
+
+
+def in_feed(viewer: Viewer, entries: list[Entry]) -> list[Entry]:
+    """Those that belong in the feed. Most are plain, and need no closer look."""
+    following, shunned = viewer.following, viewer.shunned
+    return [
+        entry
+        for entry in entries
+        if (entry.plainly_by in following and entry.plainly_by not in shunned) or belongs_in_feed(viewer, entry)
+    ]

@@ -11,6 +11,7 @@ from feedloom.model.views import Card, Celebrities, Marks, Profile, Totals, View
 from feedloom.ports.cache import Cache
 from feedloom.ports.store import Store
 from feedloom.runtime import loading
+from feedloom.runtime.entries import Entries
 from feedloom.runtime.table import K, Table
 
 V = TypeVar("V")
@@ -89,6 +90,7 @@ class Memo:
         self.marks = table("marks", Marks, each(loading.load_marks), _marks_weight, 0.06, int)
         self.authored = table("authored", Window, authored, lambda window: 250 + 40 * len(window.ids), 0.05, int)
         self._celebrities = table("celebrities", Celebrities, celebrities, lambda _: 0, 0, int)
+        self.entries = Entries(self.cards, self.profiles)
         cache.watch(self._forget)
 
     def celebrities(self) -> Awaitable[Celebrities]:
@@ -107,7 +109,7 @@ class Memo:
 def _card_weight(card: Card | None) -> int:
     if card is None:
         return 100
-    return 750 + 4 * (len(card.text) + len(card.data)) + sum(700 + 4 * len(file.alt) for file in card.media)
+    return 1_150 + 4 * (len(card.text) + len(card.data)) + sum(700 + 4 * len(file.alt) for file in card.media)
 
 
 def _profile_weight(profile: Profile | None) -> int:

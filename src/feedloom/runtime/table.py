@@ -36,6 +36,10 @@ class Table(Generic[K, V]):
         self._values: dict[K, V] = {}
         self._flights: dict[K, asyncio.Future[dict[K, V] | None]] = {}
         self._weight = 0
+        self.dropped: Callable[[K], None] = lambda _: None  # told of each key that leaves
+
+    def holds(self, key: K, value: V) -> bool:
+        return self._values.get(key) is value
 
     async def one(self, key: K) -> V:
         self.lookups += 1
@@ -62,6 +66,8 @@ class Table(Generic[K, V]):
 
     def forget_all(self) -> None:
         self._flights.clear()
+        for key in self._values:
+            self.dropped(key)
         self._values.clear()
         self._weight = 0
 
@@ -115,3 +121,4 @@ class Table(Generic[K, V]):
     def _drop(self, key: K) -> None:
         if key in self._values:
             self._weight -= self._weigh(self._values.pop(key))
+            self.dropped(key)
