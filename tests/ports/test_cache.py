@@ -79,6 +79,15 @@ def test_a_trimmed_timeline_is_complete_above_its_floor(cache):
     assert 0 < timeline.floor < max(posts)
 
 
+def test_a_timeline_that_no_one_reads_for_a_while_misses_nothing(cache):
+    build(cache, 1)
+    posts = random.Random(1).sample(range(1, 1_000), 100)
+    run(cache.deliver([(post, [1]) for post in posts]))
+    floor = run(cache.timeline(1)).floor
+    assert [post for post in held(cache, 1) if post > floor] == sorted(post for post in posts if post > floor)
+    assert floor in posts
+
+
 def test_what_is_delivered_during_a_rebuild_is_merged_in(cache):
     ticket = run(cache.open_timeline(1))
     run(cache.deliver([(30, [1]), (20, [1])]))

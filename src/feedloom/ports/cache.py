@@ -6,7 +6,7 @@ from typing import Protocol
 from feedloom.model.views import Timeline
 
 Delivery = tuple[int, Sequence[int]]
-"""A post id and the readers that it goes to."""
+"""A post id and the readers that it goes to, each named once."""
 
 Watcher = Callable[[Sequence[str] | None], None]
 """Told which keys have gone stale, or None when any may have."""

@@ -133,6 +133,12 @@ class _Database:
         async with self._connection() as connection:
             return list(map(tuple, await connection.fetch(sql, *parameters)))
 
+    async def fetch_pairs(self, sql: str, *parameters: object) -> list[tuple[int, int]]:
+        ((ats, others),) = await self.fetch(
+            f"SELECT array_agg(at), array_agg(other) FROM ({sql}) AS pairs", *parameters
+        )
+        return list(zip(ats or (), others or (), strict=True))
+
     @asynccontextmanager
     async def transaction(self, slow: bool = False) -> AsyncIterator[Transaction]:
         async with self._connection(None if slow else TIMEOUT_SECONDS) as connection:

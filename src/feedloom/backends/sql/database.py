@@ -30,6 +30,9 @@ class Database(Protocol):
 
     async def fetch(self, sql: str, *parameters: object) -> Sequence[Row]: ...
 
+    async def fetch_pairs(self, sql: str, *parameters: object) -> list[tuple[int, int]]:
+        """Rows of `at` and `other`. Many come quicker as two arrays than one by one."""
+
     def transaction(self, slow: bool = False) -> AbstractAsyncContextManager[Transaction]:
         """A `slow` transaction has no time limit and keeps other writers out."""
 

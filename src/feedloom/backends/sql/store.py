@@ -2,7 +2,6 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import cast
 
 from feedloom.backends.sql.database import Collision, Database
 from feedloom.backends.sql.writing import GroupCommit
@@ -59,12 +58,12 @@ class SqlStore:
     ) -> list[Edge]:
         single = len(nodes) == 1
         query = self._edge_query(side.number, single, rising)
-        return cast(list[Edge], await self._fetch(query, nodes[0] if single else list(nodes), after, before, limit))
+        return await self._database.fetch_pairs(query, nodes[0] if single else list(nodes), after, before, limit)
 
     def _build_edge_query(self, side: int, single: bool, rising: bool) -> str:
         relation, incoming = divmod(side, 2)
         node, other = ("target", "source") if incoming else ("source", "target")
-        select = f"SELECT at, {other} FROM edges WHERE relation = {relation} AND at > $2 AND at < $3"
+        select = f"SELECT at, {other} AS other FROM edges WHERE relation = {relation} AND at > $2 AND at < $3"
         if incoming:
             select += f" AND relation < {FIRST_ONE_WAY}"  # SQLite uses a partial index only when this is spelt out
         order = f"ORDER BY at {'ASC' if rising else 'DESC'} LIMIT $4"

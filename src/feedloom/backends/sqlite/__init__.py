@@ -99,6 +99,10 @@ class _Database(_Connection):
         self._writer, self._thread = writer, thread
         self._turn = asyncio.Lock()
 
+    async def fetch_pairs(self, sql: str, *parameters: object) -> list[tuple[int, int]]:
+        (columns,) = await self.fetch(f"SELECT json_group_array(at), json_group_array(other) FROM ({sql})", *parameters)
+        return list(zip(*map(json.decode, columns), strict=True))
+
     @asynccontextmanager
     async def transaction(self, slow: bool = False) -> AsyncIterator[Transaction]:
         in_thread = asyncio.get_running_loop().run_in_executor

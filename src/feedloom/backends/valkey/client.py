@@ -8,6 +8,8 @@ from itertools import islice
 from typing import Any
 from zlib import crc32
 
+import numpy as np
+from numpy.typing import NDArray
 from redis.asyncio import Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
@@ -57,6 +59,13 @@ class Client:
             by_tag[b""] = list(keys)
         size = KEYS_PER_COMMAND
         return [group[start : start + size] for group in by_tag.values() for start in range(0, len(group), size)]
+
+    def reader_groups(self, readers: NDArray[np.int64]) -> list[NDArray[np.intp]]:
+        """The same for very many timelines, as places in `readers`."""
+        tags = (readers % (TAGS if self._clustered else 1)).astype(np.uint8)
+        by_tag = np.split(tags.argsort(kind="stable"), np.bincount(tags).cumsum())
+        size = KEYS_PER_COMMAND
+        return [group[start : start + size] for group in by_tag for start in range(0, len(group), size)]
 
     def primaries(self) -> list[dict[str, Any]]:
         """For each node that takes writes, the arguments that send a command to it."""

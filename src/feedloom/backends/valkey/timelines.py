@@ -3,14 +3,18 @@
 A withdrawn id is overwritten with zero. Lua's numbers are doubles, so scripts compare ids as two halves.
 """
 
+import asyncio
 import random
 import struct
 import time
 from collections.abc import Sequence
+from itertools import chain
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from feedloom.backends.valkey.client import Client, Command, by_key, script
+from feedloom.backends.valkey.client import Client, by_key, script
 from feedloom.batching import Batcher
 from feedloom.model.views import Timeline
 from feedloom.ports.cache import Delivery
@@ -18,34 +22,38 @@ from feedloom.ports.cache import Delivery
 _HEADER = struct.Struct("<qq")
 _ID = struct.Struct("<q")
 _BUILD_MS = 60_000
+_READERS_A_TRIP, _MOST_TRIPS = 3_000, 8
 
+# Calls are what a script costs. Where most timelines exist it appends blindly, and deletes those that it made.
 _DELIVER = """
-local most, kept, added = tonumber(ARGV[1]), tonumber(ARGV[2]), 0
-for i, key in ipairs(KEYS) do
-  if redis.call('EXISTS', key) == 1 then
-    local ids = ARGV[i + 2]
-    added = added + #ids / 8
-    if redis.call('APPEND', key, ids) > most then
-      local s, low, high = redis.call('GET', key), 0, 0
+local call, ids, most, kept = redis.call, ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local active = call('EXISTS', unpack(KEYS))
+local blindly = active * 2 > #KEYS
+for i = 1, active > 0 and #KEYS or 0 do
+  local key = KEYS[i]
+  if blindly or call('EXISTS', key) == 1 then
+    local length = call('APPEND', key, ids:sub(i * 8 - 7, i * 8))
+    if length == 8 then
+      call('DEL', key)
+    elseif length > most then
+      local s, low, high = call('GET', key), 0, 0
       for at = 9, #s - kept, 8 do
         local l, h = struct.unpack('<I4I4', s, at)
         if h > high or (h == high and l > low) then low, high = l, h end
       end
-      redis.call('SET', key, s:sub(1, 8) .. struct.pack('<I4I4', low, high) .. s:sub(-kept), 'KEEPTTL')
+      call('SET', key, s:sub(1, 8) .. struct.pack('<I4I4', low, high) .. s:sub(-kept), 'KEEPTTL')
     end
   end
 end
-return added"""
+return active"""
 
 _WITHDRAW = """
 for i, key in ipairs(KEYS) do
-  local s, ids = redis.call('GET', key), ARGV[i]
-  for n = 1, s and #ids or 0, 8 do
-    local at = s:find(ids:sub(n, n + 7), 17, true)
-    while at do
-      if at % 8 == 1 then redis.call('SETRANGE', key, at - 1, string.rep('\\0', 8)) end
-      at = s:find(ids:sub(n, n + 7), at + 1, true)
-    end
+  local s, id = redis.call('GET', key), ARGV[1]:sub(i * 8 - 7, i * 8)
+  local at = s and s:find(id, 17, true)
+  while at do
+    if at % 8 == 1 then redis.call('SETRANGE', key, at - 1, string.rep('\\0', 8)) end
+    at = s:find(id, at + 1, true)
   end
 end"""
 
@@ -98,20 +106,27 @@ class Timelines:
 
     async def deliver(self, deliveries: Sequence[Delivery]) -> int:
         most = _HEADER.size + _ID.size * (self._size + self._size // 10)
-        return sum(await self._client.run(self._for_readers(_DELIVER, deliveries, most, _ID.size * self._size)))
+        return sum(await self._for_readers(_DELIVER, deliveries, most, _ID.size * self._size))
 
     async def withdraw(self, deliveries: Sequence[Delivery]) -> None:
-        await self._client.run(self._for_readers(_WITHDRAW, deliveries))
+        await self._for_readers(_WITHDRAW, deliveries)
 
-    def _for_readers(self, source: str, deliveries: Sequence[Delivery], *arguments: int) -> list[Command]:
-        """Each reader is visited once, with all of the ids that are for them."""
-        pending: dict[int, bytes] = {}
-        for post, readers in deliveries:
-            packed = _ID.pack(post)
-            for reader in readers:
-                pending[reader] = pending[reader] + packed if reader in pending else packed
-        ids = dict(zip(self._client.timeline_keys(pending), pending.values(), strict=True))
-        return [script(source, group, *arguments, *map(ids.__getitem__, group)) for group in self._client.groups(ids)]
+    async def _for_readers(self, source: str, deliveries: Sequence[Delivery], *arguments: int) -> list[Any]:
+        """Run a script on the readers' timelines, with each one's post id packed into its first argument."""
+        client = self._client
+        readers = np.fromiter(chain.from_iterable(readers for _, readers in deliveries), np.int64)
+        posts = np.array([post for post, _ in deliveries], "<i8").repeat([len(each) for _, each in deliveries])
+        groups = client.reader_groups(readers)
+
+        async def send(part: list[NDArray[np.intp]]) -> list[Any]:
+            keys = [client.timeline_keys(readers[group].tolist()) for group in part]
+            ids = [posts[group].tobytes() for group in part]
+            return await client.run([script(source, *each, *arguments) for each in zip(keys, ids, strict=True)])
+
+        # In several trips at once, so that the server works on one while the next is being encoded.
+        trips = min(len(readers) // _READERS_A_TRIP + 1, _MOST_TRIPS)
+        replies = await asyncio.gather(*(send(groups[trip::trips]) for trip in range(trips)))
+        return list(chain.from_iterable(replies))
 
     async def shed(self, idle_seconds: float) -> int:
         dropped, least_left = 0, self._life_ms - idle_seconds * 1000

@@ -52,3 +52,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,  # finishing a job twice must not hit another that took its id
     )
     op.create_index("outbox_by_age", "outbox", ["queue", "born"])
+    if (
+        op.get_bind().dialect.name == "postgresql"
+    ):  # a page of followers lives for moments, and is not worth compressing
+        op.execute("ALTER TABLE outbox ALTER payload SET STORAGE EXTERNAL")
