@@ -111,7 +111,7 @@ async def rebuild_storm(site: Site, crowd: Crowd):
         return len(whole) == len(readers)
 
     await until(all_whole, "every feed to be whole")
-    seen = f"1,500 readers on 500 connections; {client.met['partial']:,} partial pages; {all_served(crowd)}"
+    seen = f"1,500 readers on 500 connections; partial pages: {client.met['partial']:,}; {all_served(crowd)}"
     return time.monotonic() - lost, seen
 
 

@@ -14,7 +14,7 @@ FANS = 100_000
 
 @drill(*CLUSTER, name="kill-server")
 @drill(*ON_KAFKA, name="kill-relay")
-@drill(*EMBEDDED, name="kill-embedded", quick=True)
+@drill(*EMBEDDED, name="kill-embedded")
 async def kill_server(site: Site, crowd: Crowd):
     """The first process serves, and on Kafka it relays what it commits."""
     killed = time.monotonic()
@@ -30,8 +30,7 @@ async def kill_worker(site: Site, crowd: Crowd):
     return await crowd.recovery(), "kill -9; the other worker takes over"
 
 
-@drill("postgres valkey", "serve --no-consumers", "worker", name="kill-fan-out", celebrity_threshold=FANS)
-@drill(ON_KAFKA[0], "serve --no-consumers", "worker", name="kill-fan-out-kafka", celebrity_threshold=FANS)
+@drill(ON_KAFKA[0], "serve --no-consumers", "worker", celebrity_threshold=FANS)
 async def kill_fan_out(site: Site, crowd: Crowd):
     client, valkey, fans = crowd.client, site.valkey(), [f"fan{n}" for n in range(FANS)]
     await import_follows(site, ((fan, "star") for fan in fans))

@@ -22,6 +22,8 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, topics: Topics, group: str) -> None:
         self._topics, self._group = topics, group
         timing = {"session_timeout_ms": SESSION_MS, "heartbeat_interval_ms": HEARTBEAT_MS}
+        # A fetch leaves out partitions with unread records, and they get no more until it has returned.
+        timing["fetch_max_wait_ms"] = WAIT_MS
         self.client = Client(lambda: topics.consumer(group, **timing), self._join)
         self._in_hand: dict[Any, list[Any]] = {}  # kept until finished: the driver would go on to what follows it
         self._answered = 0.0
