@@ -20,7 +20,7 @@ from feedloom.model.views import Timeline
 from feedloom.settings import Settings
 
 AUDIENCE = 5_000  # as in textbook.py
-AUTHORS = 6  # with no follower in common, and posting in turns, so that no timeline gets two ids in one visit
+AUTHORS = 12  # with no follower in common, and posting in turns, so that no timeline gets two ids in one visit
 POSTS_EACH = 32  # as many as an embedded inbox holds, so that every round pays for emptying them
 CROWD = 99_000
 

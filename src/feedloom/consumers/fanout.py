@@ -23,7 +23,7 @@ from feedloom.rules.fanout import PAGE, should_pull
 from feedloom.runtime.context import Consumer, Context
 from feedloom.runtime.loading import edge_pages
 
-PAGES_AT_ONCE = 20
+PAGES_AT_ONCE = 25
 READS_AT_ONCE = 8
 
 
@@ -104,4 +104,4 @@ FANOUT = Consumer(
     "fanout", (PostPublished, PostDeleted, Followed, Unfollowed, Imported), fan_out, pause=0.02, feeds_depend_on_it=True
 )
 AUDIENCES = Consumer("audiences", (AudienceDue,), cut_audiences, batch=10, pause=0, feeds_depend_on_it=True)
-PAGES = Consumer("pages", (PageDue,), deliver_pages, batch=PAGES_AT_ONCE, pause=0, feeds_depend_on_it=True)
+PAGES = Consumer("pages", (PageDue,), deliver_pages, batch=2 * PAGES_AT_ONCE, pause=0, feeds_depend_on_it=True)

@@ -31,9 +31,9 @@ class Node:
         self.number = self._until = self._ms = self._sequence = 0
 
     def next_id(self) -> int:
-        self._sequence += 1
-        if (now := self._clock.now()) > self._ms or self._sequence == SEQUENCES:
-            self._ms, self._sequence = max(now, self._ms + 1), 0
+        """The sequence runs on from one millisecond to the next: ids that all ended in zeros would collide in dicts."""
+        self._sequence = (self._sequence + 1) % SEQUENCES
+        self._ms = max(self._clock.now(), self._ms + (self._sequence == 0))
         if self._ms > self._until:
             raise Unavailable("the store has been out of reach for too long to make ids")
         return id_at(self._ms, self.number, self._sequence)

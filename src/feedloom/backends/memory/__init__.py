@@ -1,13 +1,10 @@
 """The cache of an embedded server, in its own memory."""
 
-from array import array
-from bisect import bisect_left
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
-from itertools import count
 
 from feedloom.backends.memory.timelines import Timelines
-from feedloom.ports.cache import Delivery, Watcher
+from feedloom.ports.cache import Watcher
 
 _VALUE_OVERHEAD = 250
 
