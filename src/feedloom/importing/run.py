@@ -60,7 +60,8 @@ async def run_import(job: ImportJob, kind: FileKind, file: IO[bytes], zipped: bo
         "likes": (people.parse_like, people.add_likes),
     }
     parse, add = steps[kind]
-    for batch in _batches(job.parsed(rows, parse)):
+    # A commit to SQLite writes out every page that it touches, and edges touch pages all over: fewer commits pay.
+    for batch in _batches(job.parsed(rows, parse), BATCH if job.ctx.settings.store_url else 5 * BATCH):
         await _attempt(add, job, batch)
     return None
 
@@ -70,7 +71,7 @@ async def _import_posts(job: ImportJob, rows: Iterator[Row]) -> None:
 
     One such pass settles a file that runs from newest to oldest.
     """
-    batches: Iterator[list[tuple[int, Draft]]] = _batches(job.parsed(rows, partial(parse_post, job)))
+    batches: Iterator[list[tuple[int, Draft]]] = _batches(job.parsed(rows, partial(parse_post, job)), BATCH)
     while True:
         spool, tried = _Spool(), 0
         for batch in batches:
@@ -105,9 +106,9 @@ class _Spool:
                 file.truncate(start)
 
 
-def _batches(rows: Iterable[T]) -> Iterator[list[T]]:
+def _batches(rows: Iterable[T], size: int) -> Iterator[list[T]]:
     rows = iter(rows)
-    while batch := list(islice(rows, BATCH)):
+    while batch := list(islice(rows, size)):
         yield batch
 
 

@@ -12,7 +12,7 @@ from feedloom.model.search import Document, Match, Span
 from feedloom.model.views import Entry, Profile, Viewer
 from feedloom.reads.paging import Stretch, fill
 from feedloom.reads.posts import shown_by
-from feedloom.reads.ranked import Found, Pool, Walk
+from feedloom.reads.results import Found, Pool, Walk
 from feedloom.rules import relevance
 from feedloom.rules.cursors import parse_position
 from feedloom.rules.documents import matches, post_document, user_document
