@@ -1,15 +1,12 @@
 """One serving process, from start to a drained stop."""
 
 import asyncio
-import gc
 import multiprocessing
-import os
-import resource
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
 from granian.constants import Interfaces
@@ -21,6 +18,7 @@ from feedloom.app import open_context
 from feedloom.runtime.context import Context
 from feedloom.runtime.listeners import STALLED_MS
 from feedloom.settings import Settings
+from feedloom.tuning import allow_open_files, settle_memory, starting_patient_threads
 from feedloom.upkeep import SERVING, keeping_up
 from feedloom.worker import consuming
 
@@ -59,9 +57,7 @@ async def run_process(
             await stack.enter_async_context(consuming(ctx))
         if address:
             await stack.enter_async_context(_listening(ctx, *address))
-        # Cached values hold no cycles, and walking them all would show in the slowest requests.
-        gc.freeze()
-        gc.set_threshold(20_000, 20, 100)
+        settle_memory()
         alongside = asyncio.ensure_future(started(ctx))
         alongside.add_done_callback(lambda task: stop.set() if not task.cancelled() and task.exception() else None)
         await stop.wait()
@@ -80,29 +76,11 @@ class _Server(Server):
                 listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_MS)
 
 
-def _allow_open_files(wanted: int) -> int:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    allowed = max(soft, wanted if hard == resource.RLIM_INFINITY else min(wanted, hard))
-    resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
-    return allowed
-
-
-@contextmanager
-def _starting_patient_threads() -> Iterator[None]:
-    """Threads started in here do not preempt others on waking. On a shared core Granian's would, for every response."""
-    patient = sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER
-    if patient:
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    yield
-    if patient:
-        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
-
-
 @asynccontextmanager
 async def _listening(ctx: Context, host: str, port: int) -> AsyncIterator[None]:
     """Granian runs inside this process, so that killing the process leaves nothing behind that holds the folder."""
     # Each connection is an open file, and streams must leave some for the rest.
-    ctx.listeners.most = min(ctx.listeners.most, _allow_open_files(2 * MOST_CONNECTIONS) // 2)
+    ctx.listeners.most = min(ctx.listeners.most, allow_open_files(2 * MOST_CONNECTIONS) // 2)
     server = _Server(
         gateway(ctx, build_routes()),
         host,
@@ -114,7 +92,7 @@ async def _listening(ctx: Context, host: str, port: int) -> AsyncIterator[None]:
         log_level=LogLevels.error,
         log_dictconfig={"loggers": {"_granian": {"handlers": [], "propagate": True}}},
     )
-    with _starting_patient_threads():
+    with starting_patient_threads():
         serving = asyncio.create_task(server.serve())
         await asyncio.wait([serving], timeout=0.05)
     if serving.done():
