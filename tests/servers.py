@@ -32,16 +32,16 @@ URLS = _read()
 
 
 def on(*names):
-    """Test parameters: "embedded", and those of the named servers that are up. Join several with a plus sign.
+    """Test parameters: "embedded", or servers by name. Join several with a plus sign.
 
-    With TEST_EVERY_SERVICE set, a server that is not up fails its tests instead of being left out.
+    A test is skipped when its servers are not up, unless TEST_EVERY_SERVICE is set: then it fails.
     """
-    everything = os.environ.get("TEST_EVERY_SERVICE")
-    return [
-        name if name == "embedded" else pytest.param(name, marks=pytest.mark.servers)
-        for name in names
-        if name == "embedded" or everything or set(name.split("+")) <= URLS.keys()
-    ]
+
+    def marks(name):
+        absent = not (os.environ.get("TEST_EVERY_SERVICE") or set(name.split("+")) <= URLS.keys())
+        return [pytest.mark.servers, pytest.mark.skipif(absent, reason=f"needs {name}")]
+
+    return [name if name == "embedded" else pytest.param(name, marks=marks(name)) for name in names]
 
 
 @contextmanager

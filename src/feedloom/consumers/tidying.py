@@ -11,6 +11,7 @@ from feedloom.model.edges import Relation, Side
 from feedloom.model.events import Event, Followed, Liked, PostDeleted, PostPublished, TidyingDue, Unfollowed, UserErased
 from feedloom.model.records import Kind
 from feedloom.runtime.context import Consumer, Context
+from feedloom.runtime.loading import blocked_either_way, existing
 
 STEP = 500
 
@@ -50,25 +51,17 @@ async def _undo_latecomers(ctx: Context, acts: Sequence[Followed | Liked | PostP
     """An act is checked before it is committed, and a delete, an erasure or a block can come in between."""
     users = {act.user for act in acts} | {act.target for act in acts if isinstance(act, Followed)}
     posts = {act.post if isinstance(act, Liked) else act.repost_of for act in acts if not isinstance(act, Followed)}
-    gone = await _missing(ctx, Kind.USER, list(users)) | await _missing(ctx, Kind.POST, list(posts - {0}))
+    there = await existing(ctx.store, Kind.USER, users) | await existing(ctx.store, Kind.POST, posts)
+    gone = (users | posts) - there - {0}
     for act in acts:
         if isinstance(act, Followed):
-            if act.user in gone or act.target in gone or await _at_odds(ctx, act.user, act.target):
+            if act.user in gone or act.target in gone or await blocked_either_way(ctx.store, act.user, act.target):
                 await end_follow(ctx, act.user, act.target)
         elif isinstance(act, Liked):
             if act.user in gone or act.post in gone:
                 await ctx.commit([Unlink(Relation.LIKE, act.user, act.post)])
         elif act.user in gone or act.repost_of in gone:
             await remove_post(ctx, act.post)
-
-
-async def _missing(ctx: Context, kind: Kind, ids: Sequence[int]) -> set[int]:
-    return {each for each, record in zip(ids, await ctx.store.records(kind, ids), strict=True) if record is None}
-
-
-async def _at_odds(ctx: Context, one: int, other: int) -> bool:
-    linked = ctx.store.linked
-    return bool(await linked(Relation.BLOCK, one, [other]) or await linked(Relation.BLOCK, other, [one]))
 
 
 TIDYING = Consumer("tidying", (PostPublished, PostDeleted, TidyingDue, Liked, Followed, UserErased), tidy)

@@ -3,7 +3,7 @@
 An export of a running system is no snapshot, so what hangs on a user or post that it lacks is left out here.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -37,7 +37,7 @@ from feedloom.model.events import Event, Imported
 from feedloom.model.media import Media
 from feedloom.model.records import Kind, Post, Token, User
 from feedloom.runtime.context import Context
-from feedloom.runtime.loading import load_records
+from feedloom.runtime.loading import existing, load_records
 
 T = TypeVar("T")
 
@@ -101,7 +101,7 @@ class _Restore:
     async def originals(self) -> None:
         for posts in self._posts("Posts"):
             originals = [post for post in posts if not post.repost_of]
-            authors = await self._present(Kind.USER, [post.author for post in originals])
+            authors = await existing(self.ctx.store, Kind.USER, [post.author for post in originals])
             await self._insert(originals, [post for post in originals if post.author in authors])
 
     async def replies_and_reposts(self) -> None:
@@ -109,11 +109,11 @@ class _Restore:
         for posts in self._posts("Replies and reposts"):
             replies, reposts = [post for post in posts if post.reply_to], [post for post in posts if post.repost_of]
             pointed = [*(post.repost_of for post in reposts), *(end for p in replies for end in (p.id, p.reply_to))]
-            there = await self._present(Kind.POST, pointed)
+            there = await existing(self.ctx.store, Kind.POST, pointed)
             await self.commit(
                 [Link(Relation.REPLY, p.reply_to, p.id, p.id) for p in replies if {p.id, p.reply_to} <= there]
             )
-            authors = await self._present(Kind.USER, [post.author for post in reposts])
+            authors = await existing(self.ctx.store, Kind.USER, [post.author for post in reposts])
             won = await self._first_come(Kind.REPOST, [(repost_key(p.author, p.repost_of), p.id) for p in reposts])
             await self._insert(
                 reposts, [p for p in reposts if p.author in authors and p.repost_of in there and p.id in won]
@@ -123,8 +123,8 @@ class _Restore:
         for rows in self._rows(EDGE_FILES[relation], EdgeRow, f"Edges: {relation.name.lower()}"):
             links = [Link(relation, row.source, row.target, row.at) for row in rows]
             if kind := _TARGETS.get(relation):
-                sources = await self._present(Kind.USER, [link.source for link in links])
-                targets = await self._present(kind, [link.target for link in links])
+                sources = await existing(self.ctx.store, Kind.USER, [link.source for link in links])
+                targets = await existing(self.ctx.store, kind, [link.target for link in links])
                 links = [link for link in links if link.source in sources and link.target in targets]
             self.left_out += len(rows) - len(links)
             await self.commit(links)
@@ -132,7 +132,7 @@ class _Restore:
     async def records(self, kind: Kind) -> None:
         for rows in self._rows(RECORD_FILES[kind], RecordRow, f"Records: {kind.name.lower()}"):
             owned = [_owned(Put(kind, row.key, bytes(row.value), expires=row.expires)) for row in rows]
-            users = await self._present(Kind.USER, [owner for owner, _ in owned if owner])
+            users = await existing(self.ctx.store, Kind.USER, [owner for owner, _ in owned if owner])
             kept = [changes for owner, changes in owned if not owner or owner in users]
             self.left_out += len(rows) - len(kept)
             if kind is Kind.MEDIA:
@@ -171,10 +171,6 @@ class _Restore:
         for rows in read_rows(self.folder / name, shape):
             yield rows
             self.progress(step, len(rows), self.manifest.parts[name].rows)
-
-    async def _present(self, kind: Kind, ids: Iterable[int]) -> set[int]:
-        keys = list(set(ids))
-        return {key for key, value in zip(keys, await self.ctx.store.records(kind, keys), strict=True) if value}
 
     async def _first_come(self, kind: Kind, claims: list[tuple[str, int]]) -> set[int]:
         """The ids that get the unique key that they ask for."""

@@ -9,12 +9,12 @@ from feedloom.importing import fields
 from feedloom.importing.fields import Fields
 from feedloom.importing.job import ImportJob
 from feedloom.model.changes import Change, Link, Put
-from feedloom.model.edges import Relation, Side
+from feedloom.model.edges import Side
 from feedloom.model.errors import Invalid
 from feedloom.model.events import Imported
 from feedloom.model.records import Kind, User
 from feedloom.rules.validation import check_user
-from feedloom.runtime.loading import load_records
+from feedloom.runtime.loading import blocked_either_way, load_records
 
 MOST_BLOCKS = 1_000_000
 
@@ -61,11 +61,7 @@ async def add_follows(job: ImportJob, batch: Sequence[tuple[int, tuple[str, str]
     allowed = [
         (one, other)
         for one, other in pairs
-        if one != other
-        and not (
-            other in suspects
-            and (await store.linked(Relation.BLOCK, one, [other]) or await store.linked(Relation.BLOCK, other, [one]))
-        )
+        if one != other and not (other in suspects and await blocked_either_way(store, one, other))
     ]
     await _link(job, Side.FOLLOWING, allowed, Imported(followed=tuple({followee for _, followee in allowed})))
     job.skipped += len(pairs) - len(allowed)

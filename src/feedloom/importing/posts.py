@@ -1,7 +1,7 @@
 """Importing posts, each at its own place in time."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct, json
 
@@ -16,6 +16,7 @@ from feedloom.model.events import Imported
 from feedloom.model.ids import EPOCH_MS, imported_id, ms_of
 from feedloom.model.records import Kind, Post
 from feedloom.rules.validation import check_length, check_text, data_as_text
+from feedloom.runtime.loading import existing
 
 CLOCK_SLACK_MS = 60_000
 
@@ -110,27 +111,26 @@ async def add_posts(job: ImportJob, batch: Sequence[tuple[int, Draft]]) -> list[
 
 
 async def _free_ids(job: ImportJob, rows: Sequence[tuple[int, Draft]]) -> tuple[dict[int, int], set[int]]:
-    """An id for each line, and all of them as a set.
+    """An id for each line, and the ids known to be taken.
 
     Posts with one timestamp keep the file's order, unless another file was there first.
     """
     now = job.ctx.clock.now()
     ids = {line: imported_id(min(draft.at, now), line) if draft.at else job.ctx.node.next_id() for line, draft in rows}
-    taken: set[int] = set()
-    for (line, wanted), used in zip(list(ids.items()), await _used(job, list(ids.values())), strict=True):
-        if used or wanted in taken:
+    taken = await _used(job, ids.values())
+    for line, wanted in ids.items():
+        if wanted in taken:
             ids[line] = await _free_id(job, ms_of(wanted), taken)
         taken.add(ids[line])
     return ids, taken
 
 
 async def _free_id(job: ImportJob, ms: int, taken: set[int]) -> int:
-    while (found := imported_id(ms, random.getrandbits(32))) in taken or (await _used(job, [found]))[0]:
+    while (found := imported_id(ms, random.getrandbits(32))) in taken or await _used(job, [found]):
         pass
     taken.add(found)
     return found
 
 
-async def _used(job: ImportJob, ids: Sequence[int]) -> list[bool]:
-    posts, stumps = [await job.ctx.store.records(kind, ids) for kind in (Kind.POST, Kind.STUMP)]
-    return [bool(post or stump) for post, stump in zip(posts, stumps, strict=True)]
+async def _used(job: ImportJob, ids: Collection[int]) -> set[int]:
+    return await existing(job.ctx.store, Kind.POST, ids) | await existing(job.ctx.store, Kind.STUMP, ids)

@@ -87,11 +87,6 @@ def entities(text: str) -> Entities | None:
     return Entities(tuple(hashtags), tuple(mentions), tuple(links)) if links or hashtags or mentions else None
 
 
-def without_links(text: str) -> str:
-    """The text with spaces in place of its links."""
-    return _blank(text, _links(text))
-
-
 def post_length(text: str) -> int:
     """Characters as a person counts them: a flag, a family emoji or an accented letter is one, and a link is 23."""
     links = _links(text)

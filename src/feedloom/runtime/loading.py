@@ -1,12 +1,12 @@
 """How each cached value is read from the store."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from functools import cache
 from typing import TypeVar
 
 from msgspec.json import Decoder
 
-from feedloom.model.edges import REGISTRY, Edge, Side
+from feedloom.model.edges import REGISTRY, Edge, Relation, Side
 from feedloom.model.ids import MAX_ID
 from feedloom.model.records import Key, Kind
 from feedloom.model.views import Card, Celebrities, Marks, Totals, Viewer, Window
@@ -22,6 +22,15 @@ _decoder = cache(Decoder)
 async def load_records(store: Store, kind: Kind, shape: type[T], keys: Sequence[Key]) -> list[T | None]:
     decode = _decoder(shape).decode  # type: ignore[arg-type]
     return [decode(value) if value else None for value in await store.records(kind, keys)]
+
+
+async def existing(store: Store, kind: Kind, ids: Iterable[int]) -> set[int]:
+    keys = list(set(ids))
+    return {key for key, value in zip(keys, await store.records(kind, keys), strict=True) if value}
+
+
+async def blocked_either_way(store: Store, one: int, other: int) -> bool:
+    return bool(await store.linked(Relation.BLOCK, one, [other]) or await store.linked(Relation.BLOCK, other, [one]))
 
 
 async def edge_pages(store: Store, side: Side, node: int, size: int = PAGE) -> AsyncIterator[list[Edge]]:

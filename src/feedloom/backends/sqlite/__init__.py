@@ -1,12 +1,13 @@
 """The embedded store.
 
 Statements run on the event loop: they take microseconds, and a thread would wait for the GIL after every row.
-Only what waits, for the write lock or for the disk, runs in a thread.
+Only a commit, which waits for the disk, runs in a thread.
 """
 
 import asyncio
 import re
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
@@ -33,7 +34,7 @@ async def open_sqlite(path: Path, now: Callable[[], int]) -> AsyncIterator[SqlSt
     except (sqlite3.DatabaseError, sqlalchemy.exc.DatabaseError) as error:
         raise Refused(f"cannot open {path}: {getattr(error, 'orig', error)}") from None
     with closing(_connect(path)) as reader, closing(_connect(path)) as writer, ThreadPoolExecutor(1) as thread:
-        writer.executescript("PRAGMA cache_size = -131072; PRAGMA wal_autocheckpoint = 4000")
+        writer.executescript("PRAGMA cache_size = -131072; PRAGMA wal_autocheckpoint = 4000; PRAGMA busy_timeout = 0")
         store = SqlStore(_Database(reader, writer, thread), now)
         try:
             yield store
@@ -108,7 +109,7 @@ class _Database(_Connection):
         in_thread = asyncio.get_running_loop().run_in_executor
         async with self._turn:
             try:
-                await in_thread(self._thread, self._writer.execute, "BEGIN IMMEDIATE")
+                await self._begin()
                 yield _Connection(self._writer)
                 await in_thread(self._thread, self._writer.commit)
             except BaseException as error:
@@ -116,6 +117,18 @@ class _Database(_Connection):
                 if isinstance(error, sqlite3.OperationalError):
                     raise Unavailable(f"the store cannot write: {error}") from error
                 raise
+
+    async def _begin(self) -> None:
+        """Another process, such as an import, may hold the write lock."""
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        while True:
+            try:
+                self._writer.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(0.002)
 
     def merged(self, select: str, node: str, rising: bool) -> str:
         """SQLite leaves a node's edges by itself once they no longer make the limit."""
