@@ -23,6 +23,7 @@ def test_search_finds_posts_and_people_to_follow(visit, user, server):
     expect(page.get_by_role("heading", name="No results")).to_be_visible()
 
     page.get_by_role("link", name="Home").click()
+    expect(page.get_by_role("heading", name="Home")).to_be_visible()
     page.get_by_role("link", name="Top").click()
     expect(page.get_by_role("link", name="Top")).to_have_attribute("aria-current", "page")
     expect(card(page, "Soup again")).to_be_visible()

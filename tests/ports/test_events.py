@@ -56,11 +56,12 @@ def take(log, group, limit=10):
 
 
 def drain(log, group):
+    """Each event once: a log is free to repeat them."""
     events = []
 
     def step():
         if (batch := run(log.take(group, 10))).events:
-            events.extend(batch.events)
+            events.extend(event for event in batch.events if event not in events)
             run(log.finish(group, batch))
         return run(log.backlog([group])).count == 0
 
