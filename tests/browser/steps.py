@@ -34,3 +34,9 @@ def sign_in(page, handle, password):
 def search(page, words):
     page.get_by_role("searchbox").fill(words)
     page.keyboard.press("Enter")
+
+
+def open_link(link):
+    """A click returns while the old page is still shown, so this waits for the router's mark on the new one."""
+    link.click()
+    link.page.evaluate("async () => { while (!history.state?.visited) await new Promise((go) => setTimeout(go, 10)); }")

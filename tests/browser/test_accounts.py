@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import button, card, choose, sign_in
+from tests.browser.steps import button, card, choose, open_link, sign_in
 from tests.site import ADMIN_KEY
 
 pytestmark = pytest.mark.browser
@@ -20,7 +20,7 @@ def test_sign_in_refuses_a_wrong_password_and_sign_out_revokes_the_token(visit, 
 
     held = {"Authorization": "Bearer " + page.evaluate("localStorage['feedloom.token']")}
     assert server.anonymous.request("GET", "users/me", headers=held).status_code == 200
-    page.get_by_role("link", name="Settings").click()
+    open_link(page.get_by_role("link", name="Settings"))
     button(page, "Sign out").click()
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
     assert server.anonymous.request("GET", "users/me", headers=held).status_code == 401
@@ -28,7 +28,7 @@ def test_sign_in_refuses_a_wrong_password_and_sign_out_revokes_the_token(visit, 
 
 def test_sign_up_lands_on_an_empty_feed(visit, server):
     page = visit()
-    page.get_by_role("link", name="Create an account").click()
+    open_link(page.get_by_role("link", name="Create an account"))
     page.get_by_label("Name").fill("Newcomer")
     page.get_by_role("textbox", name="Handle").fill("newcomer")
     page.get_by_role("textbox", name="Password").fill(PASSWORD)
@@ -60,7 +60,7 @@ def test_a_private_account_approves_a_request(visit, user):
     expect(asker.get_by_text("This account is private")).to_be_visible()
     button(asker, "Follow").click()
     expect(button(asker, "Requested")).to_be_visible()
-    owner.get_by_role("link", name="People").click()
+    open_link(owner.get_by_role("link", name="People"))
     button(owner, "Approve").click()
     expect(owner.get_by_text("No follow requests")).to_be_visible()
     asker.reload()
@@ -78,8 +78,8 @@ def test_muting_or_blocking_clears_the_feed_and_can_be_undone(visit, user, verb,
         button(page, "Block").click()
     expect(page.get_by_role("heading", name="Your feed starts here")).to_be_visible()
 
-    page.get_by_role("link", name="People").click()
-    page.get_by_role("link", name=tab).click()
+    open_link(page.get_by_role("link", name="People"))
+    open_link(page.get_by_role("link", name=tab))
     button(page, f"Un{verb.lower()}").click()
     expect(page.get_by_text(f"Nobody is {tab.lower()}")).to_be_visible()
     assert ada.walk(f"users/me/{verb.lower()}s") == []

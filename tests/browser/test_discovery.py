@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import button, card, search
+from tests.browser.steps import button, card, open_link, search
 
 pytestmark = pytest.mark.browser
 
@@ -16,15 +16,15 @@ def test_search_finds_posts_and_people_to_follow(visit, user, server):
     search(page, "lighthouse")
     expect(page.get_by_role("article").locator(".text")).to_have_text(["The lighthouse needs paint"])
 
-    page.get_by_role("navigation", name="Results").get_by_role("link", name="People").click()
+    open_link(page.get_by_role("navigation", name="Results").get_by_role("link", name="People"))
     button(page.get_by_role("main"), "Follow").click()
     expect(button(page, "Following")).to_be_visible()
     search(page, "zzyzx")
     expect(page.get_by_role("heading", name="No results")).to_be_visible()
 
-    page.get_by_role("link", name="Home").click()
+    open_link(page.get_by_role("link", name="Home"))
     expect(page.get_by_role("heading", name="Home")).to_be_visible()
-    page.get_by_role("link", name="Top").click()
+    open_link(page.get_by_role("link", name="Top"))
     expect(page.get_by_role("link", name="Top")).to_have_attribute("aria-current", "page")
     expect(card(page, "Soup again")).to_be_visible()
 
@@ -61,6 +61,6 @@ def test_the_demo_s_link_lands_on_a_living_community(visit, launch, cleanup):
     expect(trends.get_by_role("link").first).not_to_contain_text("#NightMarket")
     trends.get_by_label("Place").select_option(label="Portugal")
     expect(trends.get_by_role("link").first).to_contain_text("#NightMarket")
-    trends.get_by_role("link").first.click()
+    open_link(trends.get_by_role("link").first)
     expect(page.get_by_role("heading", name="Search")).to_be_visible()
     expect(page.get_by_role("article").first).to_contain_text("#NightMarket")

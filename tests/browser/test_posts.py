@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import button, card, choose, reaction, write
+from tests.browser.steps import button, card, choose, open_link, reaction, write
 from tests.processes import eventually
 
 pytestmark = pytest.mark.browser
@@ -71,7 +71,7 @@ def test_markup_stays_text_and_entities_become_links(visit, user):
         ["example.com/a", "https://example.com/a"],
     ]
 
-    page.get_by_role("link", name="Profile").click()
+    open_link(page.get_by_role("link", name="Profile"))
     expect(page.get_by_role("heading", name=MARKUP)).to_be_visible()
     expect(page.locator(".profile .text")).to_have_text(MARKUP)
     assert page.evaluate("[window.ran, document.querySelector('img[src=x]')]") == [None, None]
@@ -120,7 +120,7 @@ def test_a_feed_that_fails_to_load_can_be_tried_again(visit, user):
     ada.post("Worth the wait")
     page = visit(ada, "#/settings")
     page.route("**/api/v1/feed?*", lambda route: route.abort(), times=1)
-    page.get_by_role("link", name="Home").click()
+    open_link(page.get_by_role("link", name="Home"))
     button(page.get_by_role("main"), "Try again").click()
     expect(card(page, "Worth the wait")).to_be_visible()
 
@@ -144,6 +144,6 @@ def test_long_and_right_to_left_text_fit_a_phone(visit, user):
     ada.post("مرحبا بالعالم", replyTo=ada.post("W" * 280))
     page = visit(ada, viewport={"width": 320, "height": 640})
     for place in "Home", "Profile":
-        page.get_by_role("link", name=place).click()
+        open_link(page.get_by_role("link", name=place))
         expect(card(page, "مرحبا").locator(".text")).to_have_css("direction", "rtl")
         assert page.evaluate("document.documentElement.scrollWidth") <= 320
