@@ -2,11 +2,18 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.errors import TopicAlreadyExistsError, for_code
+from aiokafka.errors import (
+    CoordinatorLoadInProgressError,
+    CoordinatorNotAvailableError,
+    NotCoordinatorError,
+    TopicAlreadyExistsError,
+    for_code,
+)
 
 from feedloom.backends.kafka.client import Client
 from feedloom.backends.kafka.url import Address
@@ -61,8 +68,11 @@ class Topics:
             return {each.partition: each.offset + 1 for each in await asyncio.gather(*sent)}
 
     async def committed(self, topic: str) -> Offsets:
+        """Empty while the group is between coordinators, which is no reason to drop a client that others are using."""
+        found = {}
         async with self._admin.using() as admin:
-            found = await admin.list_consumer_group_offsets(self.name(topic))
+            with suppress(CoordinatorNotAvailableError, CoordinatorLoadInProgressError, NotCoordinatorError):
+                found = await admin.list_consumer_group_offsets(self.name(topic))
         return {place.partition: each.offset for place, each in found.items()}
 
     async def held(self, topic: str) -> dict[int, range]:
