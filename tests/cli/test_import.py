@@ -80,6 +80,13 @@ def test_self_follows_repeats_and_blocked_follows_are_skipped_and_counted(site):
     assert [load(site, "follows", content) for _ in range(2)] == [(1, 3, []), (0, 4, [])]
 
 
+def test_an_import_makes_celebrities_of_those_whom_it_takes_past_the_threshold(make_site):
+    site = make_site(celebrity_threshold=2)
+    load(site, "follows", "a,star\nb,star\na,b")
+    load(site, "follows", "c,star\nc,b")
+    assert run(site.ctx.memo.celebrities()).pulled == {int(site.admin.get("users/@star")["userId"])}
+
+
 def test_bad_rows_are_named_and_the_rest_is_kept(site):
     content = (
         "author,text,createdAt,replyTo\nann,good,,\nno one,x,,\nann,,,\nann,x,01/02/2024,\nann,x,March 2024,\n"

@@ -128,6 +128,16 @@ def test_what_a_group_publishes_keeps_the_backlog_at_the_age_of_its_cause(connec
     assert run(log.backlog(["one", "pages"])).oldest == born
 
 
+@pytest.mark.parametrize("servers", on("embedded", "postgres"))
+def test_the_outbox_bounds_a_batch_by_size_too(connect):
+    log, now = connect(), clock.now()
+    pages = [PageDue(n, [1 << 60] * 25_000, born=now + n) for n in range(5)]
+    run(log.publish(pages))
+    first = take(log, "pages")
+    run(log.finish("pages", first))
+    assert (first.events, drain(log, "pages")) == (pages[:2], pages[2:])
+
+
 def test_a_large_event_gets_through(connect):
     log, event = connect(), Staled(tuple(f"card:{n:020}" for n in range(100_000)), born=clock.now())
     run(log.publish([event]))

@@ -1,5 +1,6 @@
 """Importing users, follows and likes."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec.json import encode
@@ -63,7 +64,11 @@ async def add_follows(job: ImportJob, batch: Sequence[tuple[int, tuple[str, str]
         for one, other in pairs
         if one != other and not (other in suspects and await blocked_either_way(store, one, other))
     ]
-    await _link(job, Side.FOLLOWING, allowed, Imported(followed=tuple({followee for _, followee in allowed})))
+    gained = Counter(followee for _, followee in allowed)
+    (had,) = await store.counts([Side.FOLLOWERS], list(gained))
+    threshold = job.ctx.settings.celebrity_threshold
+    famous = tuple(user for (user, new), old in zip(gained.items(), had, strict=True) if old + new > threshold)
+    await _link(job, Side.FOLLOWING, allowed, Imported(followed=famous))
     job.skipped += len(pairs) - len(allowed)
 
 

@@ -67,7 +67,7 @@ class MediaRemoved(Happening):
 class Imported(Happening):
     users: tuple[int, ...] = ()  # made or filled in
     posts: tuple[int, ...] = ()
-    followed: tuple[int, ...] = ()
+    followed: tuple[int, ...] = ()  # those who may have passed the celebrity threshold
 
 
 class Staled(Happening):

@@ -1,8 +1,10 @@
 """The event log as the store's outbox alone: one queue for each group."""
 
 import asyncio
+from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import accumulate
 from typing import cast
 from uuid import uuid4
 
@@ -15,12 +17,14 @@ from feedloom.ports.events import Batch, DeadLetter, Subscriptions
 from feedloom.ports.store import Backlog, Claimed, Store
 
 POLL_SECONDS = 0.1  # how soon another process's events are noticed
+BATCH_BYTES = 512 << 10  # one event of an import stands for thousands of rows, so a count alone bounds nothing
 
 
 class OutboxLog:
     def __init__(self, store: Store, subscriptions: Subscriptions) -> None:
         self._store, self._subscriptions = store, subscriptions
         self._news = {group: asyncio.Event() for group in subscriptions}
+        self._surplus: dict[str, list[Claimed]] = {}  # claimed, but too much for the last batch
 
     async def commit(self, changes: Sequence[Change], events: Sequence[Event]) -> None:
         jobs = [
@@ -39,7 +43,10 @@ class OutboxLog:
 
     async def take(self, group: str, limit: int) -> Batch:
         self._news[group].clear()
-        if not (claimed := await self._store.claim(group, limit)):
+        claimed = self._surplus.pop(group, None) or await self._store.claim(group, limit)
+        fitting = max(1, bisect_right(list(accumulate(len(each.job.payload) for each in claimed[:limit])), BATCH_BYTES))
+        claimed, self._surplus[group] = claimed[:fitting], claimed[fitting:]
+        if not claimed:
             with suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
                     await self._news[group].wait()
