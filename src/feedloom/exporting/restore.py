@@ -151,11 +151,8 @@ class _Restore:
     )
     async def commit(self, changes: Sequence[Change], *events: Event) -> None:
         """Without conditions, and past the caches, which are dropped at the end."""
-        for event in events:
-            event.born = self.ctx.clock.now()
-        if changes:
-            plain = [replace(c, expect=...) if isinstance(c, Put) and c.expect is not ... else c for c in changes]
-            await self.ctx.log.commit(plain, events)
+        plain = [replace(c, expect=...) if isinstance(c, Put) and c.expect is not ... else c for c in changes]
+        await self.ctx.commit_past_caches(plain, *events)
 
     async def _insert(self, read: list[Post], kept: list[Post]) -> None:
         self.left_out += len(read) - len(kept)

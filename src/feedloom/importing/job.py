@@ -1,13 +1,12 @@
 """One run of an import: its tally, and the users that it meets."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from feedloom.actions.users import registration
 from feedloom.importing.fields import DateOrder, Fields
 from feedloom.importing.rows import Row
-from feedloom.model.changes import Change
 from feedloom.model.errors import Invalid
 from feedloom.model.events import Imported
 from feedloom.model.records import Kind, Post, User
@@ -57,7 +56,7 @@ class ImportJob:
                 for key, name in unknown.items()
                 if key not in found
             ]
-            await self.commit(
+            await self.ctx.commit_past_caches(
                 [change for user in new for change in registration(user)],
                 Imported(users=tuple(user.id for user in new)),
             )
@@ -79,12 +78,6 @@ class ImportJob:
             for key, post in posts.items()
             if (found := shown.get(post.repost_of) if post.repost_of else post)
         }
-
-    async def commit(self, changes: Sequence[Change], event: Imported) -> None:
-        """Goes past the caches. The event has a server drop them all, which is cheaper than key by key."""
-        if changes:
-            event.born = self.ctx.clock.now()
-            await self.ctx.log.commit(changes, [event])
 
 
 def ref_key(ref: str) -> str:

@@ -40,7 +40,7 @@ async def add_users(job: ImportJob, batch: Sequence[tuple[int, User]]) -> None:
             user.id, user.suspended = (old.id, old.suspended) if old else (job.ctx.node.next_id(), False)
             changes += [Put(Kind.USER, user.id, encode(user), expect=encode(old))] if old else registration(user)
             added.append(user.id)
-    await job.commit(changes, Imported(users=tuple(added)))
+    await job.ctx.commit_past_caches(changes, Imported(users=tuple(added)))
     job.added += len(added)
     job.skipped += len(batch) - len(added)
 
@@ -94,7 +94,7 @@ async def _link(job: ImportJob, side: Side, pairs: Sequence[tuple[int, int]], ev
     """The store skips edges that exist, so the new ones are found by counting before and after."""
     sources = list({source for source, _ in pairs})
     (before,) = await job.ctx.store.counts([side], sources)
-    await job.commit([Link(side.relation, *pair, job.ctx.node.next_id()) for pair in pairs], event)
+    await job.ctx.commit_past_caches([Link(side.relation, *pair, job.ctx.node.next_id()) for pair in pairs], event)
     (after,) = await job.ctx.store.counts([side], sources)
     added = min(max(sum(after) - sum(before), 0), len(pairs))
     job.added += added

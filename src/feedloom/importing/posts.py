@@ -104,7 +104,7 @@ async def add_posts(job: ImportJob, batch: Sequence[tuple[int, Draft]]) -> list[
             parent if post.repost_of and parent else post,
         )
         changes += [Put.claim(Kind.REF, ref_key(draft.name), post.id), *insertion(post)]
-    await job.commit(changes, Imported(posts=tuple(made)))
+    await job.ctx.commit_past_caches(changes, Imported(posts=tuple(made)))
     job.added += len(made)
     job.skipped += len(batch) - len(made) - len(waiting)
     return waiting

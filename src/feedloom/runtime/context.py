@@ -63,6 +63,11 @@ class Context:
             with suppress(Unavailable):
                 await self.cache.invalidate(stale)
 
+    async def commit_past_caches(self, changes: Sequence[Change], *events: Event) -> None:
+        """For bulk loads, which have all caches dropped instead: that is cheaper than key by key."""
+        if changes:
+            await self.log.commit(changes, self._dated(events))
+
     async def publish(self, *events: Event) -> None:
         await self.log.publish(self._dated(events))
 
