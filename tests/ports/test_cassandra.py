@@ -164,12 +164,38 @@ def test_a_busy_queue_keeps_moving_to_new_partitions_under_few_names(connect, mo
     assert {job.bucket for job in seen} <= {"#0", "#1", "#2"}
 
 
-def test_a_value_that_the_server_would_refuse_is_never_committed(connect):
+@pytest.mark.parametrize(("key_size", "value_size"), [(1, 17 << 20), (70_000, 1)])
+def test_what_the_server_would_refuse_is_never_committed_and_fails_no_other_commit(connect, key_size, value_size):
     store = connect()
-    with pytest.raises(TooLarge):
-        run(store.commit([*follow(1), Put(Kind.POST, 1, bytes(17 << 20))]))
-    assert set(traces(store, 1)) == {0}
+
+    async def too_large():
+        with pytest.raises(TooLarge):
+            await store.commit([*follow(1), Put(Kind.HANDLE, "k" * key_size, bytes(value_size))])
+
+    together(store.commit(follow(2)), too_large(), store.commit(follow(3)))
+    assert [set(traces(store, fan)) for fan in (1, 2, 3)] == [{0}, {1}, {1}]
     run(store.commit(follow(1)))
+
+
+def test_a_commit_that_fills_the_socket_waits_for_it(connect):
+    store, value = connect(), bytes(2_000_000)
+    run(store.commit([Put(Kind.POST, key, value) for key in range(40)]))
+    assert run(store.records(Kind.POST, [0, 39])) == [value, value]
+
+
+def test_pages_and_scans_do_not_wade_through_deleted_rows(connect, caplog):
+    """The server warns of a read that meets 1,000 tombstones, and fails one that meets 100,000."""
+    store, gone = connect(), range(1, 1_100)
+    run(store.commit([Link(Relation.LIKE, fan, 0, fan) for fan in range(1, 1_200)] + [Put(Kind.USER, 1, b"1")]))
+    run(store.commit([each for key in gone for each in (Unlink(Relation.LIKE, key, 0), Put(Kind.POST, key, None))]))
+    assert run(store.edges(Side.LIKERS, [0], 2)) == [(1_199, 1_199), (1_198, 1_198)]
+    assert run(anext(store.scan_records(Kind.USER))) == [Put(Kind.USER, "1", b"1")]
+    assert "tombstone" not in caplog.text
+
+
+def test_a_refused_permission_is_an_outage_and_no_fault_of_the_event_in_hand(connect):
+    with pytest.raises(Unavailable):
+        run(connect()._session.fetch("DELETE FROM system_schema.keyspaces WHERE keyspace_name = 'none'"))
 
 
 def test_recount_mends_a_count(connect):

@@ -53,7 +53,8 @@ async def migrate(session: Session) -> None:
     try:
         step = await _upgrade(session, uuid4())
     except _FAULTS as error:
-        raise Refused(f"cannot set up the keyspace {session.options.keyspace}: {error}", SETTING) from None
+        cause = error.__cause__ or error
+        raise Refused(f"cannot set up the keyspace {session.options.keyspace}: {cause}", SETTING) from None
     if step > len(STEPS):
         raise Refused(f"the keyspace {session.options.keyspace} was written by a newer release of Feedloom", SETTING)
 

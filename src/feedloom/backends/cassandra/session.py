@@ -3,7 +3,8 @@
 import asyncio
 import re
 import ssl
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -11,7 +12,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import cassandra
 from cassandra import cluster, policies, protocol, query
 from cassandra.auth import PlainTextAuthProvider
-from cassandra.connection import ConnectionException
+from cassandra.connection import ConnectionBusy, ConnectionException
 from msgspec import Meta, Struct, ValidationError, convert
 
 from feedloom.model.errors import Refused, Unavailable
@@ -23,6 +24,7 @@ _REQUESTS_AT_ONCE = 16  # of one call, so that a bulk commit leaves room for the
 OUT_OF_REACH = (
     cassandra.RequestExecutionException,
     cassandra.OperationTimedOut,
+    cassandra.Unauthorized,  # also the answer when the replicas that hold the roles are down
     cluster.NoHostAvailable,
     ConnectionException,
     protocol.RequestExecutionException,
@@ -91,6 +93,9 @@ def _cluster(options: Options) -> Any:
         execution_profiles={cluster.EXEC_PROFILE_DEFAULT: profile},
         reconnection_policy=policies.ExponentialReconnectionPolicy(0.5, 5, max_attempts=None),
         schema_event_refresh_window=-1,
+        # A node that hangs, with its connection open, gets its share of the requests until a heartbeat fails.
+        idle_heartbeat_interval=TIMEOUT_SECONDS,
+        idle_heartbeat_timeout=TIMEOUT_SECONDS,
     )
 
 
@@ -158,28 +163,38 @@ class Session:
 
     async def _prepare(self, cql: str) -> Any:
         if cql not in self._prepared:
-            try:
-                self._prepared[cql] = await asyncio.to_thread(self.driver.prepare, self.qualified(cql))
-            except OUT_OF_REACH as error:
-                raise Unavailable("the store is out of reach") from error
+            self._prepared[cql] = await _reach(lambda: asyncio.to_thread(self.driver.prepare, self.qualified(cql)))
         return self._prepared[cql]
 
     async def _send(self, statement: Any, position: bytes | None = None) -> tuple[list[Row], bytes | None]:
+        result = await _reach(lambda: self._execute(statement, position))
+        return result.current_rows, result.paging_state
+
+    async def _execute(self, statement: Any, position: bytes | None) -> Any:
         loop, answered = asyncio.get_running_loop(), asyncio.Event()
 
         def wake(_: object) -> None:
             with suppress(RuntimeError):  # the loop has closed
                 loop.call_soon_threadsafe(answered.set)
 
+        response = self.driver.execute_async(statement, paging_state=position)
+        response.add_callbacks(wake, wake)
+        await answered.wait()
+        response._timer = None  # a reference cycle, which would keep every reply until a full garbage collection
+        return response.result()
+
+
+async def _reach(request: Callable[[], Awaitable[Any]]) -> Any:
+    """The driver refuses a request while a socket's send buffer is full, which one large commit brings about."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while True:
         try:
-            response = self.driver.execute_async(statement, paging_state=position)
-            response.add_callbacks(wake, wake)
-            await answered.wait()
-            response._timer = None  # a reference cycle, which would keep every reply until a full garbage collection
-            result = response.result()
+            return await request()
         except OUT_OF_REACH as error:
-            raise Unavailable("the store is out of reach") from error
-        return result.current_rows, result.paging_state
+            causes = error.errors.values() if isinstance(error, cluster.NoHostAvailable) else ()
+            if time.monotonic() > deadline or not any(isinstance(cause, ConnectionBusy) for cause in causes):
+                raise Unavailable("the store is out of reach") from error
+        await asyncio.sleep(0.01)
 
 
 async def _share(work: Any, items: Sequence[object]) -> None:

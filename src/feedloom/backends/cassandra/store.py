@@ -12,7 +12,7 @@ from feedloom.backends.cassandra.writing import LISTED_KINDS, Finished, Group, e
 from feedloom.batching import Batcher
 from feedloom.model.changes import Change, Job, Link, Put
 from feedloom.model.edges import Edge, Relation, Side
-from feedloom.model.errors import Unavailable
+from feedloom.model.errors import TooLarge, Unavailable
 from feedloom.model.ids import MAX_ID
 from feedloom.model.records import Key, Kind
 from feedloom.ports.store import COMMIT_MS, Backlog, Claimed
@@ -47,9 +47,14 @@ class CassandraStore:
     async def _write(self, commits: list[_Commit]) -> Sequence[Exception | None]:
         late = sum(deadline < time.monotonic() for deadline, _ in commits[:-1])  # they stand in order
         group = Group([changes for _, changes in commits[late:]], self._shard, self._now())
-        async with self._turns.take(group.keys(), deadline=commits[late][0]) as turn:
-            outcomes = await group.play(self._session, turn.stamp)
-            await self._turns.commit(turn, *group.stages())
+        try:
+            async with self._turns.take(group.keys(), deadline=commits[late][0]) as turn:
+                outcomes = await group.play(self._session, turn.stamp)
+                await self._turns.commit(turn, *group.stages())
+        except TooLarge as error:  # the limit is on each commit, not on those that happen to share a turn
+            if (half := len(commits) // 2) == 0:
+                return [error]
+            return [*await self._write(commits[:half]), *await self._write(commits[half:])]
         return [Unavailable("the store is too busy")] * late + [*outcomes]
 
     async def records(self, kind: Kind, keys: Sequence[Key]) -> list[bytes | None]:
@@ -60,15 +65,16 @@ class CassandraStore:
         self, side: Side, nodes: Sequence[int], limit: int, before: int = MAX_ID, after: int = 0, rising: bool = False
     ) -> list[Edge]:
         """Reads the likeliest buckets first. Once the page is full its last edge narrows the range for the rest."""
-        order = "ASC" if rising else "DESC"
-        select = f"SELECT at, other FROM items WHERE part IN ? AND at > ? AND at < ? ORDER BY at {order} LIMIT ?"
+        # With IN and ORDER BY the server applies LIMIT only after it has read every row in the range.
+        select = f"""SELECT at, other FROM items WHERE part IN ? AND at > ? AND at < ?
+                     ORDER BY at {"ASC" if rising else "DESC"} PER PARTITION LIMIT ? LIMIT ?"""
         buckets = await read_buckets(self._session, nodes, [str(side.number)])
         buckets.sort(key=lambda b: (max(b.low, after), b.high) if rising else (-min(b.high, before), -b.low))
         found: list[Edge] = []
         width = min(len(nodes), PARTITIONS_A_READ // 5)
         while limit and (buckets := [bucket for bucket in buckets if bucket.low < before and bucket.high > after]):
-            rows = await self._session.fetch(select, [bucket.part for bucket in buckets[:width]], after, before, limit)
-            del buckets[:width]
+            parts, buckets = [bucket.part for bucket in buckets[:width]], buckets[width:]
+            rows = await self._session.fetch(select, parts, after, before, limit, limit)
             found = sorted(found + rows, reverse=not rising)[:limit]
             if len(found) == limit:
                 after, before = (after, found[-1][0]) if rising else (found[-1][0], before)

@@ -22,6 +22,7 @@ from feedloom.model.errors import TooLarge, Unavailable
 
 PATIENCE_SECONDS = 4
 MOST_WRITE_BYTES = 15_000_000  # the server's default limit on a write is 16 MiB
+LONGEST_KEY = 16_000  # characters, within the server's 65,535 bytes
 
 _POST = "UPDATE turns USING TIMESTAMP ? SET turn = ?, since = ?, keys = ? WHERE board = 0 AND writer = ?"
 _LEAVE = """UPDATE turns USING TIMESTAMP ? AND TTL 3600 SET turn = null, since = null, keys = null, clock = ?
@@ -73,8 +74,8 @@ class Turns:
         if not any(redo.stages):
             return
         saved = zlib.compress(msgpack.encode(redo), 1)
-        blobs = (each for stage in redo.stages for *_, values in stage for each in values if isinstance(each, bytes))
-        if max(map(len, [saved, *blobs])) > MOST_WRITE_BYTES:  # once committed, a write must not be refused
+        values = [saved, *(each for stage in redo.stages for *_, values in stage for each in values)]
+        if any(map(_is_too_large, values)):  # once committed, a write must not be refused
             raise TooLarge("too much for one commit")
         turn.in_doubt = True
         if await self._decide(turn, saved) != saved:
@@ -128,6 +129,10 @@ class Turns:
 
     async def _leave(self, turn: Turn) -> None:
         await self._session.fetch(_LEAVE, turn.number + 1, turn.stamp, turn.writer)
+
+
+def _is_too_large(value: object) -> bool:
+    return isinstance(value, bytes | str) and len(value) > (LONGEST_KEY if isinstance(value, str) else MOST_WRITE_BYTES)
 
 
 def _later_than(board: list[Row]) -> int:

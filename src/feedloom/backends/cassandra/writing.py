@@ -20,6 +20,8 @@ _LONGEST_TTL = 365 * 86_400  # the server refuses dates past 2038; a record that
 
 _PUT = "UPDATE records USING TIMESTAMP ? AND TTL ? SET value = ?, expires = ? WHERE part = ? AND key = ?"
 _DELETE = "DELETE FROM records USING TIMESTAMP ? WHERE part = ? AND key = ?"
+# A scan of the table fails at 100,000 deleted rows in a page, but deleted partitions do not count.
+_DELETE_ALONE = "DELETE FROM records USING TIMESTAMP ? WHERE part = ?"
 _LINK = "UPDATE links USING TIMESTAMP ? SET at = ?, buckets = ? WHERE edge = ?"
 _UNLINK = "DELETE FROM links USING TIMESTAMP ? WHERE edge = ?"
 
@@ -129,7 +131,8 @@ class Group:
         self._records[key] = put.value
         ttl = max(0, put.expires - self._now) // 1_000 + 60
         row = ttl if put.expires and ttl < _LONGEST_TTL else 0, put.value, put.expires, *key
-        self._rows[key] = (_DELETE, part, key) if put.value is None else (_PUT, part, row)
+        delete: Write = (_DELETE, part, key) if put.kind in LISTED_KINDS else (_DELETE_ALONE, part, (part,))
+        self._rows[key] = delete if put.value is None else (_PUT, part, row)
 
     def _tie(self, edge: Link | Unlink) -> None:
         key = edge_key(edge.relation, edge.source, edge.target)
