@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, get_args
 from uuid import uuid4
 
+import structlog
 import tantivy
 from tantivy import FieldType, Index, IndexWriter, Occur, Query, SchemaBuilder
 
@@ -28,6 +29,8 @@ _SCHEMA = (
     .add_text_field("marks", tokenizer_name="whitespace", index_option="basic")
     .build()
 )
+
+log = structlog.get_logger()
 
 
 class TantivyIndex:
@@ -139,6 +142,7 @@ def _failing_as_unavailable() -> Iterator[None]:
     try:
         yield
     except (ValueError, OSError) as error:  # the library raises every fault of its own as ValueError
+        log.warning("the search index failed", error=str(error))
         raise Unavailable("the search index cannot be used") from error
 
 
