@@ -5,9 +5,13 @@ import socket
 from contextlib import AsyncExitStack
 
 import pytest
+from aiokafka import TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
 from msgspec.structs import replace
 
 from feedloom.app import open_log, open_store
+from feedloom.backends.kafka.topics import DEAD, Topics
+from feedloom.backends.kafka.url import parse_url
 from feedloom.model.changes import Outdated, Put
 from feedloom.model.errors import Refused, Unavailable
 from feedloom.model.events import Liked, PageDue, PostEdited, Staled
@@ -190,6 +194,61 @@ def test_events_that_kafka_has_lost_drop_the_caches_and_leave_the_backlog(connec
     log = connect(installation="with-empty-topics")
     eventually(lambda: run(log.backlog(["pages"])).count == 0)
     assert drain(log, "one") == [Staled(born=born)]
+
+
+@on_kafka
+def test_a_replayed_letter_stays_gone_when_kafka_has_forgotten_the_offsets(connect, settings):
+    async def start_over():
+        topics = Topics(parse_url(settings.events_url), "test", {})
+        async with topics.consumer(DEAD) as consumer:
+            consumer.assign([place := TopicPartition(topics.name(DEAD), 0)])
+            await consumer.commit({place: 0})
+
+    log = connect()
+    old, new = (DeadLetter("two", Liked(1, post, born=clock.now()), "boom") for post in (1, 2))
+    run(log.bury(old))
+    assert run(log.replay()) == 1
+    run(log.bury(new))
+    run(start_over())
+    assert run(log.dead_letters()) == [new]
+
+
+@on_kafka
+def test_a_process_that_stops_asking_gives_up_its_partitions(connect, monkeypatch):
+    monkeypatch.setattr("feedloom.backends.kafka.member.IDLE_SECONDS", 3)
+    first = connect()
+    run(first.commit([], [PostEdited(1, 0, born=clock.now())]))
+    drain(first, "one")
+    run(first.commit([], [PostEdited(n, n, born=clock.now()) for n in range(1, 20)]))
+    assert [event.post for event in drain(connect(beside=True, serving=False), "one")] == list(range(1, 20))
+
+
+@pytest.mark.parametrize("servers", on("kafka", "kafka-sasl"))
+def test_a_topic_that_is_deleted_while_in_use_is_made_again(connect, settings):
+    async def delete():
+        address = parse_url(settings.events_url)
+        admin = AIOKafkaAdminClient(**address.connection)
+        await admin.start()
+        await admin.delete_topics([f"{address.prefix}.test.two"])
+        await admin.close()
+
+    log, events = connect(), [Liked(1, post, born=clock.now()) for post in (1, 2)]
+    run(log.commit([], events[:1]))
+    assert drain(log, "two") == events[:1]
+    run(delete())
+    run(log.commit([], events[1:]))
+    assert drain(log, "two") == events[1:]
+
+
+@pytest.mark.parametrize("servers", on("kafka-sasl"))
+@pytest.mark.parametrize("mechanism", ["SCRAM-SHA-256", "SCRAM-SHA-512"])
+def test_scram_takes_the_right_password_alone(connect, settings, mechanism):
+    url, event = settings.events_url.replace("PLAIN", mechanism), Liked(1, 1, born=clock.now())
+    log = connect(events_url=url)
+    run(log.commit([], [event]))
+    assert drain(log, "two") == [event]
+    with pytest.raises(Unavailable, match="Authentication"):
+        run(connect(serving=False, events_url=url.replace("@", "x@")).dead_letters())
 
 
 @pytest.mark.parametrize("servers", on("kafka-sasl"))

@@ -85,7 +85,7 @@ class KafkaLog:
         return await self._outbox.replay() + len(await self._read_letters(replay=True))
 
     async def _read_letters(self, replay: bool) -> list[DeadLetter]:
-        """Those past the topic's committed offset, which only a replay moves."""
+        """A replay deletes them: Kafka would forget a committed offset after a week, and they would be back."""
         place, end = TopicPartition(self._topics.name(DEAD), 0), (await self._topics.held(DEAD))[0].stop
         letters: list[DeadLetter] = []
         client = Client(lambda: self._topics.consumer(DEAD))
@@ -101,6 +101,6 @@ class KafkaLog:
                     letters += found
                     if replay and found:
                         await self._store.commit([Job(d.group, d.event.born, encode_event(d.event)) for d in found])
-                        await consumer.commit({place: records[len(found) - 1].offset + 1})
+                        await self._topics.delete(place, records[len(found) - 1].offset + 1)
         finally:
             await client.close()

@@ -46,14 +46,17 @@ class Client:
                     driver = self._driver = self._driver or await self._start()
                 yield driver
         except (KafkaError, OSError) as error:
-            if driver and driver is self._driver:
-                self._stop(driver)
+            if driver is self._driver:
+                self.drop()
             cause = _complaint.text if "bootstrap" in str(error) else str(error) or "no answer"
             raise Unavailable(f"Kafka is out of reach: {cause}") from error
 
-    async def close(self) -> None:
+    def drop(self) -> None:
         if self._driver:
             self._stop(self._driver)
+
+    async def close(self) -> None:
+        self.drop()
         if self._stopping:
             for late in (await asyncio.wait(self._stopping, timeout=CLOSE_SECONDS))[1]:
                 late.cancel()

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 from aiokafka.errors import (
     CoordinatorLoadInProgressError,
     CoordinatorNotAvailableError,
@@ -40,9 +40,9 @@ class Topics:
         self._partitions = {**partitions, DEAD: 1}
         self._connection = connection = address.connection | {"request_timeout_ms": REQUEST_MS}
         sizes = {"max_batch_size": BATCH_BYTES, "max_request_size": MOST_BYTES}
-        self._admin = Client(lambda: _Admin(**connection), self._create)
+        self._admin = Client(lambda: _Admin(**connection))
         self._producer = Client(lambda: AIOKafkaProducer(acks="all", **sizes, **connection), self.ensure)
-        self._surveyor = Client(lambda: AIOKafkaConsumer(**connection), self.ensure)
+        self._surveyor = Client(lambda: AIOKafkaConsumer(**connection))
 
     def name(self, topic: str) -> str:
         return f"{self._prefix}.{topic}"
@@ -57,9 +57,14 @@ class Topics:
         )
 
     async def ensure(self, _: object = None) -> None:
-        """Comes before a topic is named to a broker, which might make it with defaults of its own."""
+        """Make the missing topics. Comes before one is named to a broker, which might make it with its own defaults."""
         async with self._admin.using() as admin:
-            await admin.describe_cluster()
+            existing = set(await admin.list_topics())
+            if missing := [topic for topic in self._partitions if self.name(topic) not in existing]:
+                copies = self._replication or min(3, len((await admin.describe_cluster())["brokers"]))
+                for name, code, reason in (await admin.create_topics(self._plan(missing, copies))).topic_errors:
+                    if code not in (0, TopicAlreadyExistsError.errno):
+                        raise for_code(code)(f"cannot create {name}: {reason}")
 
     async def append(self, topic: str, records: Iterable[tuple[bytes | None, bytes]]) -> Offsets:
         """Write keys and values, and wait until every replica in step has them."""
@@ -77,6 +82,7 @@ class Topics:
 
     async def held(self, topic: str) -> dict[int, range]:
         """The offsets that each partition still has."""
+        await self.ensure()
         async with self._admin.using() as admin:
             (found,) = await admin.describe_topics([self.name(topic)])
             if found["error_code"]:
@@ -86,16 +92,12 @@ class Topics:
             first, end = await surveyor.beginning_offsets(places), await surveyor.end_offsets(places)
         return {place.partition: range(first[place], end[place]) for place in places}
 
+    async def delete(self, place: TopicPartition, before: int) -> None:
+        async with self._admin.using() as admin:
+            await admin.delete_records({place: RecordsToDelete(before)})
+
     async def close(self) -> None:
         await asyncio.gather(self._producer.close(), self._surveyor.close(), self._admin.close())
-
-    async def _create(self, admin: Any) -> None:
-        existing = set(await admin.list_topics())
-        if missing := [topic for topic in self._partitions if self.name(topic) not in existing]:
-            copies = self._replication or min(3, len((await admin.describe_cluster())["brokers"]))
-            for name, code, reason in (await admin.create_topics(self._plan(missing, copies))).topic_errors:
-                if code not in (0, TopicAlreadyExistsError.errno):
-                    raise for_code(code)(f"cannot create {name}: {reason}")
 
     def _plan(self, topics: Sequence[str], copies: int) -> list[Any]:
         common = {"min.insync.replicas": str(max(1, copies - 1)), "max.message.bytes": str(MOST_BYTES)}
