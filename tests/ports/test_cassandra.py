@@ -195,7 +195,7 @@ def test_pages_and_scans_do_not_wade_through_deleted_rows(connect, caplog):
 
 def test_a_refused_permission_is_an_outage_and_no_fault_of_the_event_in_hand(connect):
     with pytest.raises(Unavailable):
-        run(connect()._session.fetch("DELETE FROM system_schema.keyspaces WHERE keyspace_name = 'none'"))
+        run(connect()._session.fetch("ALTER ROLE cassandra WITH superuser = true"))  # no role may set its own
 
 
 def test_recount_mends_a_count(connect):
