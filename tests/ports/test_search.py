@@ -1,14 +1,21 @@
 """The search port, on every engine."""
 
 import random
+from urllib.parse import urlsplit
+from uuid import uuid4
 
+import httpx
 import pytest
 
+from feedloom.app import open_search
+from feedloom.model.errors import Refused
 from feedloom.model.ids import id_at
 from feedloom.model.search import Document, Match, Span, Term
 from feedloom.rules.documents import matches, post_document
 from feedloom.rules.query import parse_query, tiers
-from tests.servers import on
+from feedloom.runtime.clock import Clock
+from feedloom.settings import Settings
+from tests.servers import fresh, on
 from tests.site import run
 
 DAY = 86_400_000
@@ -103,3 +110,47 @@ def test_a_post_stays_findable_as_it_ages(site):
     assert newest(site) == [second, first]
     write(site, removed=[first])
     assert newest(site) == [second]
+
+
+@pytest.fixture(params=on("opensearch"))
+def engine_url(request, cleanup):
+    return cleanup.enter_context(fresh(request.param))["search_url"]
+
+
+@pytest.fixture
+def connect(cleanup):
+    def open_one(url):
+        index = open_search(Settings(search_url=url), Clock(), uuid4().hex[:8])
+        cleanup.callback(lambda: run(index.close()))
+        run(index.identity())
+        return index
+
+    return open_one
+
+
+def test_opensearch_takes_a_write_that_is_too_large_for_one_request(connect, engine_url):
+    index, words = connect(engine_url), ["w" * 64] * 850  # 110 MB in all, and the server's default limit is 100
+    run(index.write("users", [document(key, *words) for key in range(1_000)], [], 1))
+    assert run(index.frequencies("users", words[:1])) == (1_000, [1_000])
+
+
+def test_opensearch_works_beside_another_template_for_its_prefix(connect, engine_url):
+    prefix, address = uuid4().hex, engine_url.removeprefix("opensearch+")
+    template = {"index_patterns": [f"{prefix}-*"]}
+    httpx.put(f"{address}/_index_template/{prefix}", json=template, trust_env=False, timeout=30).raise_for_status()
+    assert run(connect(f"{engine_url}/{prefix}").newest("posts", ALL, Span(), 1)) == []
+
+
+def test_opensearch_takes_a_password_beyond_latin_1(connect, engine_url):
+    index = connect(f"opensearch+http://me:%E2%82%AC@{urlsplit(engine_url).netloc}")
+    assert index._client.transport.get_connection().headers["authorization"] == "Basic bWU64oKs"
+
+
+@pytest.mark.parametrize(
+    ("rest", "cause"),
+    [(":port", "port"), (":1?shards=0", "shards"), (":1?ca=missing.pem", "ca file"), (":1/A", "prefix")],
+)
+def test_a_faulty_opensearch_url_is_refused_at_the_start(rest, cause):
+    with pytest.raises(Refused, match=cause) as refusal:
+        open_search(Settings(search_url=f"opensearch+https://me:hush@127.0.0.1{rest}"), Clock(), "one")
+    assert "hush" not in str(refusal.value)

@@ -5,21 +5,25 @@ over is then only a delete from `recent`: no post is ever between indexes, where
 """
 
 import re
-from collections.abc import Callable, Sequence
+import ssl
+from base64 import b64encode
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote_to_bytes, urlsplit
 
 from msgspec import json
-from opensearchpy import AsyncOpenSearch, OpenSearchException, RequestError
+from opensearchpy import AsyncOpenSearch, OpenSearchException, RequestError, TransportError
 
 from feedloom.model.errors import Refused, Unavailable
 from feedloom.model.ids import id_at
 from feedloom.model.search import Clause, Collection, Document, Match, Span, Term
 
+SETTING = "FEEDLOOM_SEARCH_URL"
 FORMAT = 1
 RECENT_MS = 7 * 86_400_000
 _ROLL_MS = 3_600_000  # between rollovers; also how far past its week `recent` reaches, for readers with slow clocks
 _READ_SECONDS, _WRITE_SECONDS, _SWEEP_SECONDS = 2, 30, 3_600
+_BULK_BYTES = 5 << 20  # the server refuses a request of over 100 MB, or over a tenth of its heap
 
 _TEXT = {"type": "text", "analyzer": "whitespace"}
 _MAPPINGS = {
@@ -43,15 +47,24 @@ class OpenSearchIndex:
         parts = urlsplit(url)
         options, prefix = dict(parse_qsl(parts.query)), parts.path.strip("/") or "feedloom"
         shards, authority = options.pop("shards", "1"), options.pop("ca", None)
-        if options or not (parts.hostname and shards.isdecimal() and re.fullmatch(r"[a-z0-9][a-z0-9_-]*", prefix)):
-            raise Refused(
-                "expected a host, then only /a-lower-case-prefix, shards=N and ca=FILE", "FEEDLOOM_SEARCH_URL"
-            )
+        is_plain = re.fullmatch(r"[a-z0-9][a-z0-9_-]*", prefix) and re.fullmatch(r"[1-9][0-9]*", shards)
+        if options or not (parts.hostname and is_plain):
+            raise Refused("expected a host, then only /a-lower-case-prefix, shards=N and ca=FILE", SETTING)
+        try:
+            port = parts.port or 9200
+            if authority:  # the driver would find out only at the first request
+                ssl.create_default_context(cafile=authority)
+        except OSError as error:
+            raise Refused(f"cannot read the ca file: {error}", SETTING) from None
+        except ValueError:
+            raise Refused("the port is not a number up to 65535", SETTING) from None
+        # The driver would send the login in Latin-1, and the server reads UTF-8.
+        login = b64encode(unquote_to_bytes(f"{parts.username}:{parts.password or ''}")).decode()
         self._client = AsyncOpenSearch(
-            [{"host": parts.hostname, "port": parts.port or 9200}],
+            [{"host": parts.hostname, "port": port}],
             use_ssl=parts.scheme.endswith("https"),
             ca_certs=authority,
-            http_auth=(unquote(parts.username), unquote(parts.password or "")) if parts.username else None,
+            headers={"authorization": f"Basic {login}"} if parts.username else None,
             max_retries=0,
             maxsize=32,
         )
@@ -67,7 +80,12 @@ class OpenSearchIndex:
         if missing := [index for index in indexes if index not in found]:
             # As a template, so that a write just after an index was deleted cannot make one with guessed fields.
             settings = {"number_of_shards": self._shards, "auto_expand_replicas": "0-1"}
-            body = {"index_patterns": indexes, "template": {"settings": settings, "mappings": _MAPPINGS}}
+            # The server refuses a template that overlaps another of the same priority, and the default is 0.
+            body = {
+                "index_patterns": indexes,
+                "priority": 500,
+                "template": {"settings": settings, "mappings": _MAPPINGS},
+            }
             await self._ask(self._client.indices.put_index_template, _WRITE_SECONDS, name=self._recent, body=body)
             for index in missing:
                 await self._ask(self._client.indices.create, _WRITE_SECONDS, index=index)
@@ -81,18 +99,13 @@ class OpenSearchIndex:
         self, collection: Collection, documents: Sequence[Document], removed: Sequence[int], read_at: int
     ) -> None:
         oldest = id_at(self._now() - RECENT_MS - _ROLL_MS)
-        lines: list[Json] = []
+        actions: list[list[Json]] = []
         for key, document in [*((each.id, each) for each in documents), *((each, None) for each in removed)]:
             for index in self._indexes(collection)[: 2 if key >= oldest else 1]:
                 target = {"_index": index, "_id": str(key), "version": read_at, "version_type": "external_gte"}
-                lines += [{"index": target}, _source(document, read_at)] if document else [{"delete": target}]
-        if not lines:
-            return
-        body = json.Encoder().encode_lines(lines)
-        answer = await self._ask(self._client.bulk, _WRITE_SECONDS, body=body, refresh="true", filter_path="**.error")
-        errors = {result["error"]["type"] for item in answer.get("items", ()) for result in item.values()}
-        if errors := errors - {"version_conflict_engine_exception"}:  # a later read is there already
-            raise Unavailable(f"the search engine refused a write: {', '.join(sorted(errors))}")
+                actions.append([{"index": target}, _source(document, read_at)] if document else [{"delete": target}])
+        for body in _bodies(actions):
+            await self._bulk(body)
         if self._now() > self._rolled_at + _ROLL_MS:
             await self._delete([self._recent], _range("id", Span(end=oldest)), wait_for_completion=False)
             self._rolled_at = self._now()
@@ -139,6 +152,12 @@ class OpenSearchIndex:
         answer = await self._ask(self._client.search, _READ_SECONDS, index=index, body=body, **options)
         return [hit["fields"]["id"][0] for hit in answer.get("hits", {}).get("hits", ())]
 
+    async def _bulk(self, body: bytes) -> None:
+        answer = await self._ask(self._client.bulk, _WRITE_SECONDS, body=body, refresh="true", filter_path="**.error")
+        errors = {result["error"]["type"] for item in answer.get("items", ()) for result in item.values()}
+        if errors := errors - {"version_conflict_engine_exception"}:  # a later read is there already
+            raise Unavailable(f"the search engine refused a write: {', '.join(sorted(errors))}")
+
     async def _delete(self, indexes: list[str], query: Json, **options: Any) -> None:
         options |= {"conflicts": "proceed", "refresh": True, "ignore_unavailable": True}
         await self._ask(self._client.delete_by_query, _SWEEP_SECONDS, index=indexes, body={"query": query}, **options)
@@ -149,10 +168,23 @@ class OpenSearchIndex:
         except OpenSearchException as error:
             if isinstance(error, RequestError) and error.error == "resource_already_exists_exception":
                 return None
+            if isinstance(error, TransportError) and isinstance(error.status_code, int):
+                raise Unavailable(f"the search engine answered with status {error.status_code}") from error
             raise Unavailable("the search engine did not answer") from error
 
     def _indexes(self, collection: Collection) -> list[str]:
         return [self._whole[collection], self._recent] if collection == "posts" else [self._whole[collection]]
+
+
+def _bodies(actions: Iterable[list[Json]]) -> Iterator[bytes]:
+    body = bytearray()
+    for lines in map(json.Encoder().encode_lines, actions):
+        if body and len(body) + len(lines) > _BULK_BYTES:
+            yield bytes(body)
+            body.clear()
+        body += lines
+    if body:
+        yield bytes(body)
 
 
 def _source(document: Document, read_at: int) -> Json:
