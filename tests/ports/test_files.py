@@ -1,3 +1,4 @@
+import asyncio
 import socket
 from urllib.parse import urlsplit
 
@@ -72,6 +73,8 @@ def test_a_folder_keeps_names_inside_and_reports_a_disk_that_fails(tmp_path):
     (tmp_path / "files").touch()
     with pytest.raises(Unavailable, match="media folder"):
         write(files, "media/1/a.png")
+    with pytest.raises(Unavailable, match="media folder"):
+        listed(files.names("media"))
 
 
 @pytest.fixture(params=on("s3"))
@@ -88,6 +91,41 @@ def test_a_signed_url_expires(bucket_url):
     lasting, brief = (files.upload_url("uploads/1/a", "image/png", 1, seconds) for seconds in (600, 1))
     assert eventually(lambda: put(brief) == 403, 10)
     assert (put(lasting), lasting.startswith(files.upload_origin)) == (200, True)
+
+
+def test_the_empty_objects_that_stand_for_folders_are_not_files(bucket_url):
+    write(files := open_files(Settings(media_url=bucket_url)), "media/1/a.png")
+    for name in "media/", "media/2/":
+        url = files.upload_url(name, "application/x-directory", 0, 600)
+        httpx.put(url, headers={"Content-Type": "application/x-directory"}, trust_env=False).raise_for_status()
+    assert listed(files.names("media")) == ["media/1/a.png"]
+
+
+def test_a_large_file_gets_longer_to_cross_a_slow_link(bucket_url, monkeypatch):
+    monkeypatch.setattr("feedloom.backends.s3.SILENCE_SECONDS", 1)
+    direct = open_files(Settings(media_url=bucket_url))
+    storage = urlsplit(direct.upload_origin)
+
+    async def pipe(source, sink):
+        while data := await source.read(1 << 16):
+            sink.write(data)
+        sink.close()
+
+    async def relay(reader, writer):
+        await asyncio.sleep(1.5)
+        answers, requests = await asyncio.open_connection(storage.hostname, storage.port)
+        await asyncio.gather(pipe(reader, requests), pipe(answers, writer), return_exceptions=True)
+
+    async def write_slowly():
+        link = await asyncio.start_server(relay, "127.0.0.1", 0)
+        url = bucket_url.replace(storage.netloc, f"127.0.0.1:{link.sockets[0].getsockname()[1]}")
+        try:
+            await open_files(Settings(media_url=url)).write("media/1/a.mp4", in_one_chunk(bytes(8_000_000)))
+        finally:
+            link.close()
+
+    run(write_slowly())
+    assert run(direct.size("media/1/a.mp4")) == 8_000_000
 
 
 def test_the_url_outranks_the_environment(bucket_url, monkeypatch, cleanup):
@@ -108,7 +146,16 @@ def test_a_bucket_that_refuses_or_is_down_is_unavailable(bucket_url, cleanup):
             write(open_files(Settings(media_url=url)), "media/1/a.png")
 
 
-@pytest.mark.parametrize("rest", ["bucket?", "key:hush@bucket?regoin=x&", "key:hush@bucket?public_endpoint=nowhere&"])
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "bucket?",
+        "key:hush@bucket?regoin=x&",
+        "key:hush@bucket?public_endpoint=nowhere&",
+        "key:hush@bucket?public_endpoint=http://127.0.0.1:port&",
+        "key:hush@bucket/a//b?",
+    ],
+)
 def test_a_faulty_url_is_refused_without_showing_its_secret(rest):
     with pytest.raises(Refused, match="FEEDLOOM_MEDIA_URL") as refused:
         open_files(Settings(media_url=f"s3://{rest}endpoint=http://127.0.0.1:1"))

@@ -70,10 +70,12 @@ class FolderFiles:
                     yield await to_thread(os.pread, file.fileno(), min(CHUNK_BYTES, span.stop - start), start)
 
     async def names(self, folder: str) -> AsyncIterator[str]:
-        paths = (Path(parent, name) for parent, _, names in os.walk(self._path(folder)) for name in names)
-        while batch := await to_thread(lambda: list(islice(paths, 1_000))):
-            for path in batch:
-                yield path.relative_to(self._root).as_posix()
+        walk = os.walk(self._path(folder), onerror=_raise_unless_gone)
+        paths = (Path(parent, name) for parent, _, names in walk for name in names)
+        with _on_disk():
+            while batch := await to_thread(lambda: list(islice(paths, 1_000))):
+                for path in batch:
+                    yield path.relative_to(self._root).as_posix()
 
     async def delete(self, names: Sequence[str]) -> None:
         with _on_disk():
@@ -86,6 +88,12 @@ class FolderFiles:
         if {"", ".", ".."} & set(name.split("/")):
             raise Invalid(f"{name!r} is not the name of a file")
         return self._root / name
+
+
+def _raise_unless_gone(error: OSError) -> None:
+    """By itself a walk skips a folder that it cannot read, and an export would lack those files without a word."""
+    if not isinstance(error, FileNotFoundError):
+        raise error
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """Files in an S3 bucket: `s3://KEY:SECRET@BUCKET/PREFIX?region=…&endpoint=…&public_endpoint=…`."""
 
+import asyncio
 import re
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
@@ -18,10 +20,13 @@ from feedloom.model.errors import NotFound, Refused, Unavailable
 from feedloom.model.media import CACHE_CONTROL, type_of
 
 if TYPE_CHECKING:
-    from obstore.store import S3Credential
+    from obstore.store import ClientConfig, S3Credential
 
 CHUNK_BYTES = 256 << 10
+SILENCE_SECONDS = 30
+SLOWEST_BYTES_A_SECOND = 250_000
 SETTING = "FEEDLOOM_MEDIA_URL"
+_ENDPOINT = re.compile(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?(/\S*)?", re.ASCII)  # obstore panics at others
 
 log = structlog.get_logger()
 
@@ -40,13 +45,16 @@ class S3Files:
         self.upload_origin = options.pop("public_endpoint", endpoint).rstrip("/")
         if options:
             raise Refused(f"takes region, endpoint and public_endpoint, not {', '.join(options)}", SETTING)
-        if not all(each.startswith(("http://", "https://")) for each in (endpoint, self.upload_origin)):
-            raise Refused("an endpoint starts with http:// or https://", SETTING)
+        if not all(map(_ENDPOINT.fullmatch, (endpoint, self.upload_origin))):
+            raise Refused("an endpoint reads http://HOST or https://HOST, with an optional :PORT", SETTING)
         prefix = unquote(parts.path).strip("/")
+        if prefix and {"", ".", ".."} & set(prefix.split("/")):
+            raise Refused("no part of the prefix may be empty, . or ..", SETTING)
         self._base = f"{self.upload_origin}/{bucket}/{quote(prefix)}".rstrip("/")
         self._credentials = Credentials(key, secret)
         credential: S3Credential = {"access_key_id": key, "secret_access_key": secret, "expires_at": None}
-        self._store = S3Store(
+        store = partial(
+            S3Store,
             bucket,
             prefix=prefix or None,
             endpoint=endpoint,
@@ -54,9 +62,11 @@ class S3Files:
             region=self._region,
             virtual_hosted_style_request=False,
             credential_provider=lambda: credential,
-            client_options={"allow_http": True, "connect_timeout": "3s", "read_timeout": "30s", "timeout": "1h"},
             retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
         )
+        client: ClientConfig = {"allow_http": True, "connect_timeout": "3s", "timeout": "1h"}
+        self._store = store(client_options={**client, "read_timeout": f"{SILENCE_SECONDS}s"})
+        self._writer = store(client_options=client)  # a read time-out also runs while a body is being sent
 
     def upload_url(self, name: str, content_type: str, size: int, seconds: int) -> str | None:
         """Signed by botocore, which unlike obstore can bind the length: S3 itself then refuses any other."""
@@ -70,7 +80,8 @@ class S3Files:
         content = b"".join([chunk async for chunk in chunks])
         attributes = {"Content-Type": type_of(name), "Cache-Control": CACHE_CONTROL}
         with _reaching():
-            await self._store.put_async(name, content, attributes=attributes, use_multipart=False)
+            async with asyncio.timeout(SILENCE_SECONDS + len(content) / SLOWEST_BYTES_A_SECOND):
+                await self._writer.put_async(name, content, attributes=attributes, use_multipart=False)
 
     async def size(self, name: str) -> int | None:
         with _reaching(), suppress(FileNotFoundError):
@@ -90,7 +101,8 @@ class S3Files:
         with _reaching():
             async for batch in self._store.list(folder, chunk_size=1_000):
                 for found in batch:
-                    yield found["path"]
+                    if found["size"]:  # consoles mark a folder by an empty object, which is listed without its slash
+                        yield found["path"]
 
     async def delete(self, names: Sequence[str]) -> None:
         if names:
