@@ -7,6 +7,7 @@ import os
 import time
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -20,8 +21,8 @@ from feedloom.model.views import Timeline
 from feedloom.settings import Settings
 
 AUDIENCE = 5_000  # as in textbook.py
-AUTHORS = 12  # with no follower in common, and posting in turns, so that no timeline gets two ids in one visit
-POSTS_EACH = 32  # as many as an embedded inbox holds, so that every round pays for emptying them
+AUTHORS = 12  # with no follower in common
+POSTS_EACH = 80  # as many as a timeline on Valkey takes between two trims
 CROWD = 99_000
 
 
@@ -36,9 +37,14 @@ def fan_out(work: Path, options: Namespace, name: str, servers: tuple[str, ...],
                 asyncio.run(_fill_timelines(Settings.from_environment(site.env)))
             else:
                 site.each(("GET", "feed?limit=1", f"fan{n}") for n in range(crowd))
-            rounds = [(_burst(site), _textbook(others["FEEDLOOM_CACHE_URL"])) for _ in range(options.rounds)]
-            ours, theirs = (median(each) for each in zip(*rounds, strict=True))
-            yield f"fan-out, {name}", f"{ours:,.0f}/s: {ours / theirs:.1f}× textbook.py ({theirs:,.0f}/s)", target
+            textbook = partial(_textbook, others["FEEDLOOM_CACHE_URL"])
+            rounds = [
+                (_rate(site, in_step=False), _rate(site, in_step=True), textbook()) for _ in range(options.rounds)
+            ]
+            *ours, theirs = (median(each) for each in zip(*rounds, strict=True))
+            for how, rate in zip(("posted at full speed", "a post at a time"), ours, strict=True):
+                measured = f"{rate:,.0f}/s: {rate / theirs:.1f}× textbook.py ({theirs:,.0f}/s)"
+                yield f"fan-out, {name}, {how}", measured, target
             if "valkey" in servers:
                 yield "a full timeline in Valkey", f"{_timeline_bytes(urls['FEEDLOOM_CACHE_URL']):,} bytes", "8,320"
                 large, small = (median(each) for each in zip(*(_large_and_small(site) for _ in range(5)), strict=True))
@@ -73,18 +79,21 @@ async def _fill_timelines(settings: Settings) -> None:
 
 def _await_deliveries(site: Feedloom, count: int) -> None:
     while (done := site.status()["deliveries"]) < count:
-        time.sleep(0.02)
+        time.sleep(0.005)
     assert done == count
 
 
-def _burst(site: Feedloom) -> float:
+def _rate(site: Feedloom, in_step: bool) -> float:
+    """`in_step`, each author's post is delivered before the next, so that no two share a visit to a timeline."""
     site.settle()
-    deliveries = AUTHORS * POSTS_EACH * AUDIENCE
-    goal, began = site.status()["deliveries"] + deliveries, time.perf_counter()
+    goal, began = site.status()["deliveries"], time.perf_counter()
     for _ in range(POSTS_EACH):
         site.each(("POST", "posts", f"author{author}", {"text": "news"}) for author in range(AUTHORS))
+        goal += AUTHORS * AUDIENCE
+        if in_step:
+            _await_deliveries(site, goal)
     _await_deliveries(site, goal)
-    return deliveries / (time.perf_counter() - began)
+    return POSTS_EACH * AUTHORS * AUDIENCE / (time.perf_counter() - began)
 
 
 def _textbook(url: str) -> float:

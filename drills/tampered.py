@@ -25,10 +25,10 @@ def watch() -> None:
         read_faults()
 
 
-def poisonable_page(due, edges, cut=fanout._page):
+def poisonable_cut(due, followers, cut=fanout._cut):
     if due.user == faults.get("poisoned_author"):
         raise RuntimeError("this author's fan-out always fails")
-    return cut(due, edges)
+    return cut(due, followers)
 
 
 async def hanging_candidates(*arguments, find=ranking.candidates_for, **options):
@@ -43,6 +43,6 @@ if __name__ == "__main__":
     true_ns = time.time_ns
     time.time_ns = lambda: true_ns() - faults.get("seconds_back", 0) * 10**9
     time.time = lambda: time.time_ns() / 1e9
-    fanout._page = poisonable_page
+    fanout._cut = poisonable_cut
     ranking.candidates_for = hanging_candidates
     main()

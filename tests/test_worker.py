@@ -24,7 +24,6 @@ def deliveries(site):
 
 def test_a_large_audience_is_cut_into_pages_and_holds_up_no_small_one(site, viv, monkeypatch):
     monkeypatch.setattr(fanout, "PAGE", 2)
-    monkeypatch.setattr(fanout, "edge_pages", lambda *where, pages=fanout.edge_pages: pages(*where, 2))
     large, fans = site.user("large"), site.users("a", "b", "c", "d", "e")
     for fan in fans:
         fan.follow(large)
@@ -34,6 +33,20 @@ def test_a_large_audience_is_cut_into_pages_and_holds_up_no_small_one(site, viv,
     assert (viv.feed(), deliveries(site)) == ([second], 1)
     assert (run(worker.work(site.ctx, AUDIENCES)), run(worker.work(site.ctx, PAGES))) == (1, 3)
     assert [fan.feed() for fan in fans] == [[first]] * 5
+
+
+@pytest.mark.parametrize("page", [1, 1_000])
+def test_posts_of_one_author_that_wait_together_all_arrive_and_leave(site, viv, monkeypatch, page):
+    monkeypatch.setattr(fanout, "PAGE", page)
+    site.user("away").follow(site.ann)
+    posts = [site.ann.post() for _ in range(40)]
+    site.settle()
+    for post in posts[:3]:
+        site.ann.ok("DELETE", f"posts/{post}")
+    posts.append(site.ann.post())
+    site.settle()
+    assert list(map(str, run(site.ctx.cache.timeline(int(viv.id))).ids)) == posts[3:]
+    assert deliveries(site) == len(posts)
 
 
 def test_an_outage_is_waited_out_and_buries_nothing(site, viv, monkeypatch):

@@ -67,6 +67,17 @@ def test_deliveries_reach_only_timelines_that_exist(cache):
     assert run(cache.timeline(0)).stamp == 7
 
 
+def test_posts_that_go_together_reach_and_leave_each_of_their_readers(cache):
+    for reader in (1, 2, 3):
+        build(cache, reader)
+    assert run(cache.deliver([(BIG, [1, 2, 9]), (5, [9, 2, 1]), (7, [2]), (8, [3, 1]), (6, [1, 9])])) == 8
+    run(cache.withdraw([(5, [1, 2, 9]), (8, [1])]))
+    assert [held(cache, reader) for reader in (1, 2, 3)] == [[6, BIG], [7, BIG], [8]]
+    assert run(cache.deliver([(post, [3, 9]) for post in range(1, 3_001)])) == 3_000
+    assert held(cache, 3)[-SIZE:] == list(range(3_001 - SIZE, 3_001))
+    assert run(cache.timeline(9)) is None
+
+
 def test_a_trimmed_timeline_is_complete_above_its_floor(cache):
     build(cache, 1)
     posts = [BIG + n + random.Random(n).randrange(6) * 1000 + n // 10 * (1 << 32) for n in range(60)]

@@ -9,6 +9,7 @@ from feedloom.model.changes import Job, Link, Outdated, Put, Unlink
 from feedloom.model.edges import Relation, Side
 from feedloom.model.ids import id_at
 from feedloom.model.records import Kind
+from feedloom.ports.store import FAR_ENDS_A_PART
 from feedloom.settings import Settings
 from tests.processes import eventually
 from tests.servers import fresh, on
@@ -97,6 +98,22 @@ def test_an_expired_record_is_missing_and_can_be_claimed_again(store):
     run(store.commit([Put(Kind.RECEIPT, "a", b"2", None)]))
     run(store.sweep())
     assert {(put.key, put.expires) for put in scanned(store.scan_records(Kind.RECEIPT))} == {("a", 0), ("c", later)}
+
+
+def test_far_ends_come_whole_and_in_bounded_parts(store):
+    fans = {node: list(range(1, node % 3 + 1)) for node in range(100, 140)} | {7: list(range(1, FAR_ENDS_A_PART + 6))}
+    links = [Link(Relation.FOLLOW, fan, node, at(0) + fan) for node, its in fans.items() for fan in its]
+    for start in range(0, len(links), 2_000):
+        run(store.commit(links[start : start + 2_000]))
+
+    async def parts():
+        return [part async for part in store.far_ends(Side.FOLLOWERS, list(fans))]
+
+    found = {node: [] for node in fans}
+    for node, ends in run(parts()):
+        assert len(ends) <= FAR_ENDS_A_PART
+        found[node] = sorted(found[node] + ends)
+    assert found == fans
 
 
 def test_edges_page_by_time_from_both_ends(store):

@@ -4,8 +4,8 @@ An audience that fits one page is served at once. A larger one goes through two 
 pages and deliver them, so that it holds up no one else.
 """
 
-import asyncio
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection
 
 from feedloom.model.changes import Change, Link, Unlink
 from feedloom.model.edges import REGISTRY, Relation, Side
@@ -21,34 +21,36 @@ from feedloom.model.events import (
 )
 from feedloom.rules.fanout import PAGE, should_pull
 from feedloom.runtime.context import Consumer, Context
-from feedloom.runtime.loading import edge_pages
 
-PAGES_AT_ONCE = 25
-READS_AT_ONCE = 8
+PAGES_AT_ONCE = 50
 
 
 async def fan_out(ctx: Context, events: list[Event]) -> None:
-    posts = [event for event in events if isinstance(event, PostPublished | PostDeleted)]
-    users = {event.user for event in posts}
+    dues = [
+        AudienceDue(event.user, event.post, isinstance(event, PostDeleted), born=event.born)
+        for event in events
+        if isinstance(event, PostPublished | PostDeleted)
+    ]
+    users = {due.user for due in dues}
     users |= {event.target for event in events if isinstance(event, Followed | Unfollowed)}
     users |= {user for event in events if isinstance(event, Imported) for user in event.followed}
     pushed = await _pushed_among(ctx, users)
 
-    due = [
-        AudienceDue(event.user, event.post, isinstance(event, PostDeleted), born=event.born)
-        for event in posts
-        if pushed.get(event.user)
-    ]
-    await ctx.publish(*[each for each in due if pushed[each.user] > PAGE])
-    small = [each for each in due if pushed[each.user] <= PAGE]
-    pages: list[PageDue] = []
-    for start in range(0, len(small), READS_AT_ONCE):
-        for found in await asyncio.gather(*(_pages_of(ctx, each) for each in small[start : start + READS_AT_ONCE])):
-            pages += found
-        if sum(len(page.readers) for page in pages) >= PAGES_AT_ONCE * PAGE:
-            await deliver_pages(ctx, pages)
-            pages.clear()
-    await deliver_pages(ctx, pages)
+    await ctx.publish(*[due for due in dues if pushed.get(due.user, 0) > PAGE])
+    async for pages in _pages_of(ctx, [due for due in dues if 0 < pushed.get(due.user, 0) <= PAGE]):
+        await deliver_pages(ctx, pages)
+
+
+async def cut_audiences(ctx: Context, events: list[Event]) -> None:
+    async for pages in _pages_of(ctx, [event for event in events if isinstance(event, AudienceDue)]):
+        await ctx.publish(*pages)
+
+
+async def deliver_pages(ctx: Context, events: Collection[Event]) -> None:
+    pages = [page for page in events if isinstance(page, PageDue)]
+    added = await ctx.cache.deliver([(page.post, page.readers) for page in pages if not page.remove])
+    ctx.stats.deliveries += added
+    await ctx.cache.withdraw([(page.post, page.readers) for page in pages if page.remove])
 
 
 async def _pushed_among(ctx: Context, users: Collection[int]) -> dict[int, int]:
@@ -73,35 +75,31 @@ async def _pushed_among(ctx: Context, users: Collection[int]) -> dict[int, int]:
     return pushed
 
 
-async def _pages_of(ctx: Context, due: AudienceDue) -> list[PageDue]:
-    return [_page(due, edges) async for edges in edge_pages(ctx.store, Side.FOLLOWERS, due.user)]
-
-
-def _page(due: AudienceDue, edges: list[tuple[int, int]]) -> PageDue:
-    return PageDue(due.post, [follower for _, follower in edges], due.remove, born=due.born)
-
-
-async def cut_audiences(ctx: Context, events: list[Event]) -> None:
+async def _pages_of(ctx: Context, dues: list[AudienceDue]) -> AsyncIterator[list[PageDue]]:
+    """In lots of bounded size."""
+    by_author = defaultdict[int, list[AudienceDue]](list)
+    for due in dues:
+        by_author[due.user].append(due)
     pages: list[PageDue] = []
-    for due in events:
-        assert isinstance(due, AudienceDue)
-        async for edges in edge_pages(ctx.store, Side.FOLLOWERS, due.user):
-            pages.append(_page(due, edges))
-            if len(pages) == PAGES_AT_ONCE:
-                await ctx.publish(*pages)
-                pages.clear()
-    await ctx.publish(*pages)
+    readers = 0
+    async for author, followers in ctx.store.far_ends(Side.FOLLOWERS, list(by_author)):
+        for due in by_author[author]:
+            pages += _cut(due, followers)
+            readers += len(followers)
+            if readers >= PAGES_AT_ONCE * PAGE:
+                yield pages
+                pages, readers = [], 0
+    if pages:
+        yield pages
 
 
-async def deliver_pages(ctx: Context, events: Collection[Event]) -> None:
-    pages = [page for page in events if isinstance(page, PageDue)]
-    added = await ctx.cache.deliver([(page.post, page.readers) for page in pages if not page.remove])
-    ctx.stats.deliveries += added
-    await ctx.cache.withdraw([(page.post, page.readers) for page in pages if page.remove])
+def _cut(due: AudienceDue, followers: list[int]) -> list[PageDue]:
+    starts = range(0, len(followers), PAGE)
+    return [PageDue(due.post, followers[start : start + PAGE], due.remove, born=due.born) for start in starts]
 
 
 FANOUT = Consumer(
     "fanout", (PostPublished, PostDeleted, Followed, Unfollowed, Imported), fan_out, pause=0.02, feeds_depend_on_it=True
 )
-AUDIENCES = Consumer("audiences", (AudienceDue,), cut_audiences, batch=10, pause=0, feeds_depend_on_it=True)
-PAGES = Consumer("pages", (PageDue,), deliver_pages, batch=2 * PAGES_AT_ONCE, pause=0, feeds_depend_on_it=True)
+AUDIENCES = Consumer("audiences", (AudienceDue,), cut_audiences, batch=50, pause=0, feeds_depend_on_it=True)
+PAGES = Consumer("pages", (PageDue,), deliver_pages, batch=250, pause=0, feeds_depend_on_it=True)

@@ -96,7 +96,7 @@ class TidyingDue(Happening):
 
 
 class AudienceDue(Act):
-    """A post, or its removal, is to go to more followers than one page holds."""
+    """A post, or its removal, is to go to all of its author's followers."""
 
     post: int
     remove: bool = False

@@ -13,6 +13,8 @@ from feedloom.model.records import Key, Kind
 COMMIT_MS = 10_000
 """A commit is visible within this long of the making of its ids, clock skew included, or it fails."""
 
+FAR_ENDS_A_PART = 10_000
+
 
 class Backlog(Struct, frozen=True):
     count: int = 0  # may stop counting at 100,000 a queue
@@ -45,6 +47,9 @@ class Store(Protocol):
         self, side: Side, nodes: Sequence[int], limit: int, before: int = MAX_ID, after: int = 0, rising: bool = False
     ) -> list[Edge]:
         """The edges of all the nodes together with `after < at < before`, newest first unless `rising`."""
+
+    def far_ends(self, side: Side, nodes: Sequence[int]) -> AsyncIterator[tuple[int, list[int]]]:
+        """Each node with all those that its edges reach, in any order and in parts of at most `FAR_ENDS_A_PART`."""
 
     async def linked(self, relation: Relation, source: int, targets: Sequence[int]) -> set[int]:
         """Those of the targets that the source has an edge to."""

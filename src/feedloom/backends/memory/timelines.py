@@ -8,10 +8,12 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from itertools import count, repeat
+from itertools import count
 
 import numpy as np
+from numpy.typing import NDArray
 
+from feedloom.model.ids import MAX_ID
 from feedloom.model.views import Timeline
 from feedloom.ports.cache import Delivery
 
@@ -26,17 +28,43 @@ class _Held(Timeline):
     row: int = 0
 
 
+class _Rows:
+    """Which reader has which inbox. A dict would take ten times as long to look up a page of readers."""
+
+    def __init__(self, size: int) -> None:
+        self.free = array("i", range(size - 1, -1, -1))
+        self.owners = np.full(size + 1, MAX_ID)  # the spare one ends every search
+        self._order = np.arange(size + 1)
+        self._sorted: NDArray[np.int64] | None = None
+
+    def take(self, reader: int) -> int:
+        self.owners[row := self.free.pop()], self._sorted = reader, None
+        return row
+
+    def give_back(self, row: int) -> None:
+        self.owners[row], self._sorted = MAX_ID, None
+        self.free.append(row)
+
+    def of(self, readers: Sequence[int]) -> NDArray[np.intp]:
+        if self._sorted is None:  # the last order is nearly right, which makes this quick
+            self._order = self._order[self.owners[self._order].argsort(kind="stable")]
+            self._sorted = self.owners[self._order]
+        wanted = np.array(readers, np.int64)
+        wanted.sort()
+        places = self._sorted.searchsorted(wanted)
+        rows: NDArray[np.intp] = self._order[places[self._sorted[places] == wanted]]
+        return rows
+
+
 class Timelines:
     def __init__(self, now: Callable[[], int], size: int, inactive_seconds: float, budget: int) -> None:
         self._now, self._size, self._inactive_seconds = now, size, inactive_seconds
         self._trim_at = size + size // 10
         most = max(1, budget // (8 * (self._trim_at + INBOX) + 400))
         self._held: OrderedDict[int, _Held] = OrderedDict()  # the least recently read comes first
-        self._rows: dict[int, int] = {}  # a reader's row of the inboxes; row 0 is no one's
-        self._by_row: dict[int, _Held] = {}
-        self._free_rows = array("i", range(most, 0, -1))
-        self._inboxes = np.zeros((most + 1, INBOX), np.int64)
-        self._waiting = bytearray(most + 1)
+        self._rows = _Rows(most)
+        self._inboxes = np.zeros((most, INBOX), np.int64)
+        self._waiting = bytearray(most)
         self._tickets = count(-1, -1)
 
     async def timeline(self, reader: int) -> Timeline | None:
@@ -50,10 +78,9 @@ class Timelines:
         return held
 
     async def open_timeline(self, reader: int) -> int:
-        if reader in self._held or not self._free_rows:
+        if reader in self._held or not self._rows.free:
             self._drop(reader if reader in self._held else next(iter(self._held)))
-        row = self._rows[reader] = self._free_rows.pop()
-        held = self._held[reader] = self._by_row[row] = _Held(array("q"), 0, next(self._tickets), self._now(), row)
+        held = self._held[reader] = _Held(array("q"), 0, next(self._tickets), self._now(), self._rows.take(reader))
         return held.stamp
 
     async def fill_timeline(self, reader: int, ticket: int, timeline: Timeline) -> None:
@@ -67,14 +94,13 @@ class Timelines:
         await self.shed(self._inactive_seconds)
         waiting, added = np.frombuffer(self._waiting, np.uint8), 0
         for post, readers in deliveries:
-            rows = np.fromiter(map(self._rows.get, readers, repeat(0)), np.intp, len(readers))
-            rows = rows[rows > 0]
+            rows = self._rows.of(readers)
             places = waiting[rows]
             self._inboxes[rows, places] = post
             waiting[rows] = places + 1
             added += len(rows)
-            for row in rows[places == INBOX - 1].tolist():
-                self._empty_inbox(self._by_row[row])
+            for reader in self._rows.owners[rows[places == INBOX - 1]].tolist():
+                self._empty_inbox(self._held[reader])
         return added
 
     async def withdraw(self, deliveries: Sequence[Delivery]) -> None:
@@ -91,10 +117,9 @@ class Timelines:
         return before - len(self._held)
 
     def _drop(self, reader: int) -> None:
-        row = self._rows.pop(reader)
-        del self._held[reader], self._by_row[row]
+        row = self._held.pop(reader).row
         self._waiting[row] = 0
-        self._free_rows.append(row)
+        self._rows.give_back(row)
 
     def _empty_inbox(self, held: _Held) -> None:
         posts, ids = self._inboxes[held.row, : self._waiting[held.row]], held.ids

@@ -17,7 +17,7 @@ from feedloom.ports.events import Batch, DeadLetter, Subscriptions
 from feedloom.ports.store import Backlog, Claimed, Store
 
 POLL_SECONDS = 0.1  # how soon another process's events are noticed
-BATCH_BYTES = 512 << 10  # one event of an import stands for thousands of rows, so a count alone bounds nothing
+BATCH_BYTES = 2 << 20  # one event of an import stands for thousands of rows, so a count alone bounds nothing
 
 
 class OutboxLog:

@@ -139,6 +139,13 @@ class _Database:
         )
         return list(zip(ats or (), others or (), strict=True))
 
+    async def fetch_ends(self, select: str, *parameters: object) -> Sequence[tuple[int, int, list[int]]]:
+        each = f"SELECT min(at), array_agg(other) FROM ({select}) AS pairs"
+        rows = await self.fetch(
+            f"SELECT * FROM unnest($1::bigint[]) AS nodes (value), LATERAL ({each}) AS ends", *parameters
+        )
+        return [(node, lowest, others or []) for node, lowest, others in rows]
+
     @asynccontextmanager
     async def transaction(self, slow: bool = False) -> AsyncIterator[Transaction]:
         async with self._connection(None if slow else TIMEOUT_SECONDS) as connection:

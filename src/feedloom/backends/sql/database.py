@@ -33,6 +33,9 @@ class Database(Protocol):
     async def fetch_pairs(self, sql: str, *parameters: object) -> list[tuple[int, int]]:
         """Rows of `at` and `other`. Many come quicker as two arrays than one by one."""
 
+    async def fetch_ends(self, select: str, *parameters: object) -> Sequence[tuple[int, int, list[int]]]:
+        """For each `nodes.value` in `$1`: it, and the lowest `at` and every `other` among the rows of `select`."""
+
     def transaction(self, slow: bool = False) -> AbstractAsyncContextManager[Transaction]:
         """A `slow` transaction has no time limit and keeps other writers out."""
 

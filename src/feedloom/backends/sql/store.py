@@ -11,9 +11,10 @@ from feedloom.model.edges import COUNTED, FIRST_ONE_WAY, Edge, Relation, Side
 from feedloom.model.errors import Unavailable
 from feedloom.model.ids import MAX_ID
 from feedloom.model.records import Key, Kind
-from feedloom.ports.store import COMMIT_MS, Backlog, Claimed
+from feedloom.ports.store import COMMIT_MS, FAR_ENDS_A_PART, Backlog, Claimed
 
 SCAN_BATCH = 2_000
+NODES_AT_ONCE = 16
 _LIVE = "(expires = 0 OR expires > $3)"
 
 
@@ -22,7 +23,6 @@ class SqlStore:
         self._database, self._now = database, now
         self._fetch = database.fetch
         self._writes = Batcher[tuple[float, Sequence[Change], Sequence[Claimed]], None](self._write)
-        self._edge_query = cache(self._build_edge_query)
 
     async def close(self) -> None:
         await self._writes.idle()
@@ -56,18 +56,23 @@ class SqlStore:
     async def edges(
         self, side: Side, nodes: Sequence[int], limit: int, before: int = MAX_ID, after: int = 0, rising: bool = False
     ) -> list[Edge]:
-        single = len(nodes) == 1
-        query = self._edge_query(side.number, single, rising)
-        return await self._database.fetch_pairs(query, nodes[0] if single else list(nodes), after, before, limit)
+        select, node = _edges_of(side)
+        if len(nodes) == 1:
+            query = f"{select} AND {node} = $1 ORDER BY at {'ASC' if rising else 'DESC'} LIMIT $4"
+            return await self._database.fetch_pairs(query, nodes[0], after, before, limit)
+        query = self._database.merged(select, node, rising)
+        return await self._database.fetch_pairs(query, list(nodes), after, before, limit)
 
-    def _build_edge_query(self, side: int, single: bool, rising: bool) -> str:
-        relation, incoming = divmod(side, 2)
-        node, other = ("target", "source") if incoming else ("source", "target")
-        select = f"SELECT at, {other} AS other FROM edges WHERE relation = {relation} AND at > $2 AND at < $3"
-        if incoming:
-            select += f" AND relation < {FIRST_ONE_WAY}"  # SQLite uses a partial index only when this is spelt out
-        order = f"ORDER BY at {'ASC' if rising else 'DESC'} LIMIT $4"
-        return f"{select} AND {node} = $1 {order}" if single else self._database.merged(select, node, rising)
+    async def far_ends(self, side: Side, nodes: Sequence[int]) -> AsyncIterator[tuple[int, list[int]]]:
+        select, column = _edges_of(side)
+        select += f" AND {column} = nodes.value ORDER BY at DESC LIMIT $4"
+        for start in range(0, len(nodes), NODES_AT_ONCE):
+            some = list(nodes[start : start + NODES_AT_ONCE])
+            for node, lowest, ends in await self._database.fetch_ends(select, some, 0, MAX_ID, FAR_ENDS_A_PART):
+                yield node, ends
+                while len(ends) == FAR_ENDS_A_PART:
+                    ((_, lowest, ends),) = await self._database.fetch_ends(select, [node], 0, lowest, FAR_ENDS_A_PART)
+                    yield node, ends
 
     async def linked(self, relation: Relation, source: int, targets: Sequence[int]) -> set[int]:
         select = "SELECT target FROM edges WHERE relation = $1 AND source = $2 AND target = ANY($3)"
@@ -124,3 +129,13 @@ class SqlStore:
                 async with self._database.transaction() as transaction:
                     delete = f"DELETE FROM records WHERE {expired} AND kind = $2 AND key = $3"
                     await transaction.run_each(delete, [(now, *row) for row in rows])
+
+
+@cache
+def _edges_of(side: Side) -> tuple[str, str]:
+    """The statement for `at` and `other` between `$2` and `$3`, and the column that holds the node."""
+    node, other = ("target", "source") if side.incoming else ("source", "target")
+    select = f"SELECT at, {other} AS other FROM edges WHERE relation = {side.relation:d} AND at > $2 AND at < $3"
+    if side.incoming:
+        select += f" AND relation < {FIRST_ONE_WAY}"  # SQLite uses a partial index only when this is spelt out
+    return select, node

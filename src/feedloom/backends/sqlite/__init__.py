@@ -104,6 +104,11 @@ class _Database(_Connection):
         (columns,) = await self.fetch(f"SELECT json_group_array(at), json_group_array(other) FROM ({sql})", *parameters)
         return list(zip(*map(json.decode, columns), strict=True))
 
+    async def fetch_ends(self, select: str, *parameters: object) -> Sequence[tuple[int, int, list[int]]]:
+        each = f"SELECT printf('[%d,%d,%s]', nodes.value, min(at), json_group_array(other)) FROM ({select})"
+        rows = await self.fetch(f"SELECT ({each}) FROM json_each($1) AS nodes", *parameters)
+        return [json.decode(row) for (row,) in rows]
+
     @asynccontextmanager
     async def transaction(self, slow: bool = False) -> AsyncIterator[Transaction]:
         in_thread = asyncio.get_running_loop().run_in_executor

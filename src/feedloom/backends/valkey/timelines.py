@@ -8,13 +8,13 @@ import random
 import struct
 import time
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feedloom.backends.valkey.client import Client, by_key, script
+from feedloom.backends.valkey.client import Client, Command, by_key, script
 from feedloom.batching import Batcher
 from feedloom.model.views import Timeline
 from feedloom.ports.cache import Delivery
@@ -22,39 +22,48 @@ from feedloom.ports.cache import Delivery
 _HEADER = struct.Struct("<qq")
 _ID = struct.Struct("<q")
 _BUILD_MS = 60_000
-_READERS_A_TRIP, _MOST_TRIPS = 3_000, 8
+_SCRIPTS_A_TRIP, _TRIPS_AT_ONCE = 8, 3  # the server works on one trip while the next is being encoded
 
-# Calls are what a script costs. Where most timelines exist it appends blindly, and deletes those that it made.
+# For both: ARGV[1] holds the post ids, key after key, and ARGV[2] how many bytes of them each key gets, in 16 bits.
+# Calls are what a script costs. Where most timelines exist this appends blindly, and deletes those that it made.
 _DELIVER = """
-local call, ids, most, kept = redis.call, ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local call, byte, sub, KEYS = redis.call, string.byte, string.sub, KEYS
+local ids, sizes, most, kept = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
 local active = call('EXISTS', unpack(KEYS))
-local blindly = active * 2 > #KEYS
+local blindly, done, added = active * 2 > #KEYS, 0, 0
 for i = 1, active > 0 and #KEYS or 0 do
-  local key = KEYS[i]
+  local key, low, high = KEYS[i], byte(sizes, i * 2 - 1, i * 2)
+  local size = low + high * 256
   if blindly or call('EXISTS', key) == 1 then
-    local length = call('APPEND', key, ids:sub(i * 8 - 7, i * 8))
-    if length == 8 then
-      call('DEL', key)
-    elseif length > most then
-      local s, low, high = call('GET', key), 0, 0
-      for at = 9, #s - kept, 8 do
-        local l, h = struct.unpack('<I4I4', s, at)
-        if h > high or (h == high and l > low) then low, high = l, h end
+    local length = call('APPEND', key, sub(ids, done + 1, done + size))
+    if length == size then call('DEL', key) else added = added + size end
+    if length > size and length > most then
+      local head, floor_low, floor_high = call('GETRANGE', key, 0, length - kept - 1), 0, 0
+      for at = 9, #head, 8 do
+        low, high = struct.unpack('<I4I4', head, at)
+        if high > floor_high or (high == floor_high and low > floor_low) then floor_low, floor_high = low, high end
       end
-      call('SET', key, s:sub(1, 8) .. struct.pack('<I4I4', low, high) .. s:sub(-kept), 'KEEPTTL')
+      call('SET', key, call('GETRANGE', key, -kept - 16, -1), 'KEEPTTL')
+      call('SETRANGE', key, 0, sub(head, 1, 8) .. struct.pack('<I4I4', floor_low, floor_high))
     end
   end
+  done = done + size
 end
-return active"""
+return added / 8"""
 
 _WITHDRAW = """
+local done = 0
 for i, key in ipairs(KEYS) do
-  local s, id = redis.call('GET', key), ARGV[1]:sub(i * 8 - 7, i * 8)
-  local at = s and s:find(id, 17, true)
-  while at do
-    if at % 8 == 1 then redis.call('SETRANGE', key, at - 1, string.rep('\\0', 8)) end
-    at = s:find(id, at + 1, true)
+  local s, size = redis.call('GET', key), struct.unpack('<H', ARGV[2], i * 2 - 1)
+  for first = done + 1, s and done + size or 0, 8 do
+    local id = ARGV[1]:sub(first, first + 7)
+    local at = s:find(id, 17, true)
+    while at do
+      if at % 8 == 1 then redis.call('SETRANGE', key, at - 1, string.rep('\\0', 8)) end
+      at = s:find(id, at + 1, true)
+    end
   end
+  done = done + size
 end"""
 
 # A header that has changed means another rebuild, or a trim while this one ran. The next read starts over.
@@ -112,21 +121,28 @@ class Timelines:
         await self._for_readers(_WITHDRAW, deliveries)
 
     async def _for_readers(self, source: str, deliveries: Sequence[Delivery], *arguments: int) -> list[Any]:
-        """Run a script on the readers' timelines, with each one's post id packed into its first argument."""
+        """Run a script on the readers' timelines. Posts for one reader share a visit, so a backlog drains faster."""
+        if not deliveries:
+            return []
         client = self._client
         readers = np.fromiter(chain.from_iterable(readers for _, readers in deliveries), np.int64)
         posts = np.array([post for post, _ in deliveries], "<i8").repeat([len(each) for _, each in deliveries])
-        groups = client.reader_groups(readers)
+        order = np.lexsort((posts, readers))
+        readers, posts = readers[order], posts[order]
 
-        async def send(part: list[NDArray[np.intp]]) -> list[Any]:
-            keys = [client.timeline_keys(readers[group].tolist()) for group in part]
-            ids = [posts[group].tobytes() for group in part]
-            return await client.run([script(source, *each, *arguments) for each in zip(keys, ids, strict=True)])
+        def call(group: NDArray[np.intp]) -> Command:
+            each, counts = np.unique(readers[group], return_counts=True)
+            sizes = (counts * _ID.size).astype("<u2").tobytes()
+            return script(source, client.timeline_keys(each.tolist()), posts[group].tobytes(), sizes, *arguments)
 
-        # In several trips at once, so that the server works on one while the next is being encoded.
-        trips = min(len(readers) // _READERS_A_TRIP + 1, _MOST_TRIPS)
-        replies = await asyncio.gather(*(send(groups[trip::trips]) for trip in range(trips)))
-        return list(chain.from_iterable(replies))
+        async def lane() -> list[Any]:
+            replies = []
+            while trip := list(islice(calls, _SCRIPTS_A_TRIP)):
+                replies += await client.run(trip)
+            return replies
+
+        calls = map(call, client.reader_groups(readers))
+        return list(chain.from_iterable(await asyncio.gather(*(lane() for _ in range(_TRIPS_AT_ONCE)))))
 
     async def shed(self, idle_seconds: float) -> int:
         dropped, least_left = 0, self._life_ms - idle_seconds * 1000
