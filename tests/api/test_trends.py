@@ -110,6 +110,16 @@ def test_pasted_text_counts_for_less(site):
     assert names(site) == ["#organic", "#promo"]
 
 
+@pytest.mark.parametrize("servers", on("embedded", "postgres"))
+def test_control_characters_in_a_location_are_left_out_of_its_name(make_site, servers):
+    site = make_site(servers)
+    for n in range(6):
+        site.user(f"local{n}").ok("POST", "posts", {"text": "#metro", "location": "ri\0o"})
+        site.settle()
+    assert names(site, location="rio") == names(site, location="r\0io") == ["#metro"]
+    assert run(site.ctx.log.dead_letters()) == []
+
+
 def test_a_location_puts_its_own_trends_first(site):
     for n in range(5):
         site.user(f"local{n}", location="Brazil/São Paulo").post("#metro")

@@ -120,7 +120,8 @@ def best_name(spellings: Sequence[str]) -> str:
 
 def places(location: str) -> list[str]:
     """The world, the country and the city of `brazil/sao_paulo`."""
-    parts = [part for part in ("_".join(each.split()) for each in plain(fold(location)).split("/")) if part][:2]
+    name = plain(fold(location)).replace("\0", "")  # it becomes a key, and no SQL engine takes that character in one
+    parts = [part for part in ("_".join(each.split()) for each in name.split("/")) if part][:2]
     return ["/".join(parts[:count]) for count in range(len(parts) + 1)]
 
 
