@@ -1,6 +1,7 @@
 """The cache's contract, on every back end, and what a shared one must do besides."""
 
 import random
+import socket
 import time
 from contextlib import AsyncExitStack
 from uuid import uuid4
@@ -8,7 +9,8 @@ from uuid import uuid4
 import pytest
 
 from feedloom.app import open_cache
-from feedloom.model.errors import Refused
+from feedloom.backends.valkey.client import TAGS
+from feedloom.model.errors import Refused, Unavailable
 from feedloom.model.views import Timeline
 from feedloom.runtime.clock import Clock
 from feedloom.settings import Settings
@@ -203,6 +205,29 @@ def test_a_wrong_password_is_refused_at_start(connect, servers):
         connect(cache_url=URLS[servers].replace("@", "wrong@"))
 
 
+@pytest.mark.parametrize("servers", on("valkey"))
+@pytest.mark.parametrize(
+    ("ending", "cause"), [("?tls=true", "tls"), ("/99", "DB index"), ("?decode_responses=true", "not a usable")]
+)
+def test_a_url_that_can_never_work_is_refused_at_start(connect, servers, ending, cause):
+    with pytest.raises(Refused, match=cause):
+        connect(cache_url=URLS[servers] + ending)
+
+
+@pytest.mark.parametrize("servers", on("valkey"))
+def test_connections_to_a_primary_that_became_a_replica_are_made_anew(cache):
+    redis = cache._client.redis
+    before = {each["id"] for each in run(redis.client_list())}
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        run(redis.replicaof(*silent.getsockname()))
+        try:
+            with pytest.raises(Unavailable):
+                run(cache.put({"a": b"1"}, 60))
+            assert str(run(redis.client_id())) not in before
+        finally:
+            run(redis.replicaof("NO", "ONE"))
+
+
 @pytest.mark.parametrize("servers", on("valkey-cluster"))
 def test_timelines_stay_whole_when_their_slot_moves(cache):
     build(cache, 1, [1])
@@ -217,6 +242,9 @@ def test_timelines_stay_whole_when_their_slot_moves(cache):
     source_id, target_id = (on_node(node, "CLUSTER", "MYID") for node in (source, target))
     on_node(target, "CLUSTER", "SETSLOT", slot, "IMPORTING", source_id)
     on_node(source, "CLUSTER", "SETSLOT", slot, "MIGRATING", target_id)
+    with pytest.raises(Unavailable):  # one key is there and one is not, so neither node will answer
+        run(cache.deliver([(2, [1, 1 + TAGS])]))
+    assert cache._client.trusted
     while keys := on_node(source, "CLUSTER", "GETKEYSINSLOT", slot, 1_000):
         on_node(source, "MIGRATE", target.host, target.port, "", 0, 5_000, "AUTH", password, "KEYS", *keys)
     try:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import structlog
-from redis.exceptions import AuthenticationError, OutOfMemoryError
+from redis.exceptions import AuthenticationError, NoPermissionError, OutOfMemoryError
 
 from feedloom.backends.valkey.client import FAILURES, Client, by_key, script
 from feedloom.backends.valkey.copies import Copies
@@ -45,11 +45,11 @@ class ValkeyCache(Timelines, Copies):
         return int(count)
 
     async def clear(self) -> None:
-        if not self._client.trusted:
-            raise Unavailable("the cache is out of reach")
-        await self._sweep(self._client.primaries(), b"{*}[^=]*")
+        self._client.require_trust()
+        await self._sweep(self._client.primaries())
 
-    async def _sweep(self, nodes: Sequence[dict[str, Any]], pattern: bytes) -> None:
+    async def _sweep(self, nodes: Sequence[dict[str, Any]], pattern: bytes = b"{*}[^=]*") -> None:
+        """By default this spares the values that expire, whose names start with an equals sign."""
         client = self._client
         for node in nodes:
             async for keys in client.scan(pattern, node):
@@ -71,7 +71,7 @@ class ValkeyCache(Timelines, Copies):
             histories = [str((await client.redis.info("replication", **node))["master_replid"]) for node in nodes]
         if new := [node for node, history in zip(nodes, histories, strict=True) if history.encode() not in known]:
             client.trusted = False
-            await self._sweep(new, b"{*}[^=]*")
+            await self._sweep(new)
         try:
             async with client.guarded():
                 await client.redis.sadd(known_key, *histories)
@@ -86,7 +86,7 @@ class ValkeyCache(Timelines, Copies):
 async def open_valkey(
     url: str, namespace: str, timeline_size: int, inactive_seconds: float
 ) -> AsyncIterator[ValkeyCache]:
-    """A cache that is down is no reason not to start, but a wrong password is."""
+    """A cache that is down is no reason not to start, but a URL that can never work is."""
     try:
         client = Client(url, namespace)
     except (ValueError, TypeError, *FAILURES) as error:
@@ -94,8 +94,8 @@ async def open_valkey(
     cache = ValkeyCache(client, timeline_size, inactive_seconds)
     watchman = None
     try:
-        if _is_wrong_password(failure := await _inspect(cache, None)):
-            raise Refused("the cache refused the user name or password", "FEEDLOOM_CACHE_URL")
+        if mistake := _mistake_behind(failure := await _inspect(cache, None)):
+            raise Refused(mistake, "FEEDLOOM_CACHE_URL")
         watchman = asyncio.create_task(_keep_inspecting(cache, failure))
         yield cache
     finally:
@@ -119,12 +119,20 @@ async def _inspect(cache: ValkeyCache, earlier: BaseException | None) -> BaseExc
     except Exception as error:
         failure = error.__cause__ or error
         if not earlier:
-            log.warning("the cache is out of reach; reading from the store", error=repr(failure))
+            log.warning(
+                "the cache is out of reach; reading from the store", error=f"{type(failure).__name__}: {failure}"
+            )
         return failure
     if earlier:
         log.info("the cache is back")
     return None
 
 
-def _is_wrong_password(error: BaseException | None) -> bool:
-    return error is not None and (isinstance(error, AuthenticationError) or _is_wrong_password(error.__cause__))
+def _mistake_behind(error: BaseException | None) -> str | None:
+    if isinstance(error, AuthenticationError):
+        return "the cache refused the user name or password"
+    if isinstance(error, NoPermissionError) or "DB index" in str(error):
+        return f"the cache refused: {error}"
+    if isinstance(error, TypeError):
+        return f"an option is unknown, or needs rediss://: {str(error).rpartition(' ')[2]}"
+    return _mistake_behind(error.__cause__) if error else None

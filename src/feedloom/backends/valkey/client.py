@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from itertools import islice
 from typing import Any
 from zlib import crc32
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from redis.asyncio import Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisClusterException, RedisError, ResponseError
+from redis.exceptions import ClusterError, ReadOnlyError, RedisClusterException, RedisError, ResponseError
 
 from feedloom.batching import Batcher
 from feedloom.model.errors import Unavailable
@@ -35,8 +36,12 @@ class Client:
         self._prefixes = [b"%b{%d}" % (self.prefix, tag) for tag in range(TAGS)]
         scheme, _, rest = url.partition("://")
         self._clustered = scheme.endswith("+cluster")
-        # A retry covers an idle connection that was dropped; to repeat any of our commands is harmless.
-        self.redis: Any = (RedisCluster if self._clustered else Redis).from_url(
+        if "decode_responses" in rest:
+            raise ValueError("values are bytes")
+        # The name in the URL is kept, since it may outlive the address of every node.
+        make = partial(RedisCluster.from_url, dynamic_startup_nodes=False) if self._clustered else Redis.from_url
+        # A retry covers an idle connection that was dropped. At worst it counts a request twice against a rate limit.
+        self.redis: Any = make(
             f"{scheme.removesuffix('+cluster')}://{rest}", retry=Retry(NoBackoff(), 1), socket_timeout=None, protocol=2
         )
         self.shared = Batcher(self._run_together, most=200)
@@ -77,15 +82,21 @@ class Client:
             async with asyncio.timeout(seconds):
                 yield
         except FAILURES as error:
-            self.trusted &= isinstance(error, ResponseError)
+            # The driver gives up with a bare ClusterError on a slot that is moving, which loses nothing.
+            self.trusted &= isinstance(error, ResponseError) or type(error) is ClusterError
+            if isinstance(error, ReadOnlyError) and not self._clustered:  # the name leads to a new primary by now
+                await self.redis.connection_pool.disconnect()
             raise Unavailable("the cache is out of reach") from error
+
+    def require_trust(self) -> None:
+        if not self.trusted:
+            raise Unavailable("the cache is out of reach")
 
     async def run(self, commands: Sequence[Command]) -> list[Any]:
         """A round trip of its own. `shared` does the same in one trip with other callers."""
         if not commands:
             return []
-        if not self.trusted:
-            raise Unavailable("the cache is out of reach")
+        self.require_trust()
         async with self.guarded():
             return await self.send(commands)
 
