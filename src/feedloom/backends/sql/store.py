@@ -1,4 +1,5 @@
 import time
+from bisect import bisect_left
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -17,29 +18,30 @@ SCAN_BATCH = 2_000
 NODES_AT_ONCE = 16
 _LIVE = "(expires = 0 OR expires > $3)"
 
+_Write = tuple[float, Sequence[Change], Sequence[Claimed]]
+"""When it was asked for, what it changes, and the jobs that it finishes."""
+
 
 class SqlStore:
     def __init__(self, database: Database, now: Callable[[], int]) -> None:
         self._database, self._now = database, now
         self._fetch = database.fetch
-        self._writes = Batcher[tuple[float, Sequence[Change], Sequence[Claimed]], None](self._write)
+        self._writes = Batcher[_Write, None](self._write)
 
     async def close(self) -> None:
         await self._writes.idle()
 
     async def commit(self, changes: Sequence[Change]) -> None:
-        await self._writes((time.monotonic() + COMMIT_MS / 2_000, changes, ()))
+        await self._writes((time.monotonic(), changes, ()))
 
     async def finish(self, jobs: Sequence[Claimed]) -> None:
-        await self._writes((time.monotonic() + COMMIT_MS / 2_000, (), jobs))
+        await self._writes((time.monotonic(), (), jobs))
 
-    async def _write(
-        self, writes: list[tuple[float, Sequence[Change], Sequence[Claimed]]]
-    ) -> Sequence[Exception | None]:
+    async def _write(self, writes: list[_Write]) -> Sequence[Exception | None]:
         for _ in range(5):
             with suppress(Collision):
                 async with self._database.transaction() as transaction:
-                    late = sum(deadline < time.monotonic() for deadline, _, _ in writes)  # they stand in order
+                    late = bisect_left(writes, time.monotonic() - COMMIT_MS / 2_000, key=lambda write: write[0])
                     group = GroupCommit(self._database, transaction, self._now())
                     outcomes = await group.apply([changes for _, changes, _ in writes[late:]])
                     if finished := [job.receipt for _, _, jobs in writes for job in jobs]:
@@ -88,10 +90,10 @@ class SqlStore:
         async with self._database.transaction(slow=True) as transaction:
             await transaction.fetch("DELETE FROM counts")
             for side in COUNTED:
-                node = "target" if side.incoming else "source"
+                where, node = _rows_of(side)
                 await transaction.fetch(
                     f"""INSERT INTO counts (node, side, shard, n) SELECT {node}, {side.number}, 0, count(*)
-                        FROM edges WHERE relation = {side.relation:d} GROUP BY {node}"""
+                        FROM edges WHERE {where} GROUP BY {node}"""
                 )
 
     async def scan_records(self, *kinds: Kind) -> AsyncIterator[list[Put]]:
@@ -131,11 +133,15 @@ class SqlStore:
                     await transaction.run_each(delete, [(now, *row) for row in rows])
 
 
+def _rows_of(side: Side) -> tuple[str, str]:
+    """The condition that picks a side's edges, and the column that holds the node."""
+    where = f"relation = {side.relation:d}"
+    # SQLite uses a partial index only when its condition is spelt out.
+    return (f"{where} AND relation < {FIRST_ONE_WAY}", "target") if side.incoming else (where, "source")
+
+
 @cache
 def _edges_of(side: Side) -> tuple[str, str]:
-    """The statement for `at` and `other` between `$2` and `$3`, and the column that holds the node."""
-    node, other = ("target", "source") if side.incoming else ("source", "target")
-    select = f"SELECT at, {other} AS other FROM edges WHERE relation = {side.relation:d} AND at > $2 AND at < $3"
-    if side.incoming:
-        select += f" AND relation < {FIRST_ONE_WAY}"  # SQLite uses a partial index only when this is spelt out
-    return select, node
+    """Likewise the statement for `at` and `other` between `$2` and `$3`."""
+    (where, node), other = _rows_of(side), "source" if side.incoming else "target"
+    return f"SELECT at, {other} AS other FROM edges WHERE {where} AND at > $2 AND at < $3", node

@@ -5,6 +5,7 @@ Only a commit, which waits for the disk, runs in a thread.
 """
 
 import asyncio
+import fcntl
 import re
 import sqlite3
 import time
@@ -13,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
 from functools import lru_cache
 from pathlib import Path
+from typing import IO
 
 import sqlalchemy
 from msgspec import json
@@ -25,17 +27,25 @@ from feedloom.model.changes import Job
 from feedloom.model.errors import Refused, Unavailable
 
 LOCK_WAIT_SECONDS = 5
+_FAULTS_OF_THE_FILE = sqlite3.OperationalError, sqlite3.DatabaseError  # locked, full or damaged
 
 
 @asynccontextmanager
-async def open_sqlite(path: Path, now: Callable[[], int]) -> AsyncIterator[SqlStore]:
+async def open_sqlite(path: Path, now: Callable[[], int], cache_bytes: int) -> AsyncIterator[SqlStore]:
     try:
         await asyncio.to_thread(_prepare, path)
     except (sqlite3.DatabaseError, sqlalchemy.exc.DatabaseError) as error:
         raise Refused(f"cannot open {path}: {getattr(error, 'orig', error)}") from None
-    with closing(_connect(path)) as reader, closing(_connect(path)) as writer, ThreadPoolExecutor(1) as thread:
-        writer.executescript("PRAGMA cache_size = -131072; PRAGMA wal_autocheckpoint = 4000; PRAGMA busy_timeout = 0")
-        store = SqlStore(_Database(reader, writer, thread), now)
+    with (
+        closing(_connect(path)) as reader,
+        closing(_connect(path)) as writer,
+        path.with_name(f"{path.name}-turn").open("a") as lock,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        writer.executescript(
+            f"PRAGMA cache_size = -{cache_bytes >> 10}; PRAGMA wal_autocheckpoint = 4000; PRAGMA busy_timeout = 0"
+        )
+        store = SqlStore(_Database(reader, writer, lock, thread), now)
         try:
             yield store
         finally:
@@ -45,7 +55,8 @@ async def open_sqlite(path: Path, now: Callable[[], int]) -> AsyncIterator[SqlSt
 def _connect(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
     connection.executescript(
-        "PRAGMA synchronous = FULL; PRAGMA mmap_size = 536870912; PRAGMA journal_size_limit = 67108864"
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
+        "PRAGMA mmap_size = 536870912; PRAGMA journal_size_limit = 67108864"
     )
     return connection
 
@@ -79,8 +90,10 @@ class _Connection:
         values = [json.encode(each).decode() if type(each) is list else each for each in parameters]
         try:
             return self._connection.execute(_dialect(sql), values).fetchall()
-        except sqlite3.OperationalError as error:
-            raise Unavailable(f"the store failed: {error}") from error
+        except sqlite3.DatabaseError as error:
+            if type(error) in _FAULTS_OF_THE_FILE:
+                raise Unavailable(f"the store failed: {error}") from error
+            raise
 
     async def run_each(self, sql: str, rows: Sequence[Row]) -> None:
         if rows:
@@ -95,9 +108,11 @@ class _Database(_Connection):
     row_lock = ""
     count_shard = 0
 
-    def __init__(self, reader: sqlite3.Connection, writer: sqlite3.Connection, thread: ThreadPoolExecutor) -> None:
+    def __init__(
+        self, reader: sqlite3.Connection, writer: sqlite3.Connection, lock: IO[str], thread: ThreadPoolExecutor
+    ) -> None:
         super().__init__(reader)
-        self._writer, self._thread = writer, thread
+        self._writer, self._lock, self._thread = writer, lock, thread
         self._turn = asyncio.Lock()
 
     async def fetch_pairs(self, sql: str, *parameters: object) -> list[tuple[int, int]]:
@@ -119,20 +134,28 @@ class _Database(_Connection):
                 await in_thread(self._thread, self._writer.commit)
             except BaseException as error:
                 await in_thread(self._thread, self._writer.rollback)
-                if isinstance(error, sqlite3.OperationalError):
+                if type(error) in _FAULTS_OF_THE_FILE:
                     raise Unavailable(f"the store cannot write: {error}") from error
                 raise
+            finally:
+                fcntl.flock(self._lock, fcntl.LOCK_UN)
 
     async def _begin(self) -> None:
-        """Another process, such as an import, may hold the write lock."""
+        """Another process, such as an import, may be writing.
+
+        Before 3.51.3 a commit that races another connection's checkpoint can damage the file. SQLite's own lock ends
+        before the checkpoint that follows a commit, so writers take turns by one more.
+        """
         deadline = time.monotonic() + LOCK_WAIT_SECONDS
         while True:
             try:
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 self._writer.execute("BEGIN IMMEDIATE")
                 return
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise
+            except (BlockingIOError, sqlite3.OperationalError) as error:
+                busy = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_BUSY) & 0xFF == sqlite3.SQLITE_BUSY
+                if not busy or time.monotonic() > deadline:
+                    raise Unavailable(f"the store cannot write: {'it is locked' if busy else error}") from error
             await asyncio.sleep(0.002)
 
     def merged(self, select: str, node: str, rising: bool) -> str:
