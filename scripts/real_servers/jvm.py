@@ -52,20 +52,25 @@ def kafka(folder: Path, *, sasl: bool = False) -> str:
         "num.network.threads": 2,
         "num.io.threads": 4,
     }
-    address = f"{LOOPBACK}:{ports['CLIENT']}"
+    address, accounts = f"{LOOPBACK}:{ports['CLIENT']}", []
     if sasl:
         password, (ca, identity) = secrets.token_hex(12), certificate(folder)
         login = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_feedloom="{password}";'
+        scrams = ["SCRAM-SHA-256", "SCRAM-SHA-512"]
+        scram_login = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+        accounts = [f"--add-scram={each}=[name=feedloom,password={password}]" for each in scrams]
         settings |= {
-            "sasl.enabled.mechanisms": "PLAIN",
+            "auto.create.topics.enable": "false",  # as on most managed clusters; the other broker keeps the default
+            "sasl.enabled.mechanisms": ",".join(["PLAIN", *scrams]),
             "listener.name.client.plain.sasl.jaas.config": login,
+            **{f"listener.name.client.{each.lower()}.sasl.jaas.config": scram_login for each in scrams},
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": identity,
         }
         address = f"feedloom:{password}@{address}?tls=true&sasl=PLAIN&ca={ca}"
     (folder / "kafka.properties").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
     jvm = [java(), *_SMALL, "-Xms128m", "-Xmx768m", "-cp", libraries / "*"]
-    run(*jvm, "kafka.tools.StorageTool", "format", "-t", "feedloom", "-c", "kafka.properties", cwd=folder)
+    run(*jvm, "kafka.tools.StorageTool", "format", "-t", "feedloom", "-c", "kafka.properties", *accounts, cwd=folder)
     Node(folder, ports["CLIENT"], [*jvm, "kafka.Kafka", "kafka.properties"], "Kafka Server started").start()
     return f"FEEDLOOM_EVENTS_URL=kafka://{address}"
 
