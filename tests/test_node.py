@@ -7,10 +7,12 @@ from feedloom.runtime.node import LEASE_MS, Node
 from tests.site import run, together
 
 
-def test_nodes_that_start_together_make_different_ids(site):
+def test_nodes_that_start_together_make_different_ids(site, monkeypatch):
     nodes = [Node(site.ctx.store, site.clock, "here", "") for _ in range(100)]
     together(*(node.renew() for node in nodes))
-    assert len({node.next_id() >> 12 & 1023 for node in nodes}) == len(nodes)
+    now = site.clock.now()
+    monkeypatch.setattr(site.clock, "now", lambda: now)
+    assert len({node.next_id() for node in nodes}) == len(nodes)
 
 
 def test_ids_keep_rising_through_a_burst_and_a_clock_that_steps_back(site, monkeypatch):

@@ -1,4 +1,4 @@
-"""The home feed. The gateway calls `feed_json` directly when it can, since routing costs more than a page does."""
+"""The home feed."""
 
 from collections.abc import Sequence
 from functools import lru_cache

@@ -1,26 +1,40 @@
-"""The ASGI application: admission first, then the feed directly or any other route through Litestar."""
+"""The ASGI application: admission first, then the busiest routes directly and any other through Litestar."""
 
 import secrets
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable
+from functools import partial
 from itertools import count
 from time import perf_counter
-from typing import Any, cast
+from typing import Any, Final
 
 import structlog
 from litestar import Litestar
 from litestar.types import (
     ASGIApp,
     ControllerRouterHandler,
-    HTTPResponseStartEvent,
     HTTPScope,
     Message,
     Receive,
-    Scope,
     Send,
 )
 from litestar.utils import normalize_path
 
-from feedloom.api import admin, feed, graph, live, media, metrics, posts, search, spec, trends, tweets, users, web
+from feedloom.api import (
+    admin,
+    direct,
+    feed,
+    graph,
+    live,
+    media,
+    metrics,
+    posts,
+    search,
+    spec,
+    trends,
+    tweets,
+    users,
+    web,
+)
 from feedloom.api.admission import GUARDED, admit
 from feedloom.api.call import Call
 from feedloom.api.cors import allow_origins
@@ -47,6 +61,7 @@ ROUTES: list[ControllerRouterHandler] = [
 ]
 
 SLOW_SECONDS = 1
+_START: Final = "http.response.start"
 _JSON = [(b"content-type", b"application/json")]
 
 log = structlog.get_logger()
@@ -66,53 +81,42 @@ def build_routes() -> Litestar:
 def gateway(ctx: Context, routes: Litestar) -> ASGIApp:
     process, numbers = secrets.token_hex(4).encode(), count()
 
-    async def handle(any_scope: Scope, receive: Receive, send: Send) -> None:
-        began, scope = perf_counter(), cast(HTTPScope, any_scope)
-        REQUEST_ID.set(request_id := b"%b-%d" % (process, next(numbers)))
-
-        def answering(status: int, headers: Iterable[tuple[bytes, bytes]]) -> HTTPResponseStartEvent:
-            _record(ctx, scope, status, perf_counter() - began)
-            return {
-                "type": "http.response.start",
-                "status": status,
-                "headers": [*headers, (b"x-request-id", request_id)],
-            }
-
-        def send_recorded(message: Message) -> Awaitable[None]:
-            return send(
-                answering(message["status"], message["headers"])
-                if message["type"] == "http.response.start"
-                else message
-            )
-
+    async def handle(scope: Any, receive: Receive, send: Send) -> None:
+        began = perf_counter()
+        REQUEST_ID.set(b"%b-%d" % (process, next(numbers)))
         try:
-            if (body := await _enter(ctx, scope)) is None:
-                return await routes(scope, receive, send_recorded)
-            await send(answering(200, _JSON))
+            _prepare(ctx, scope)
+            answer = None
+            if scope["path"].startswith(GUARDED):
+                caller = scope["state"]["caller"] = await admit(ctx, scope)
+                answer = await direct.answer(ctx, caller, scope, receive)
+            if answer is None:
+                return await routes(scope, receive, partial(_send_recorded, ctx, scope, began, send))
+            status, body = answer
+            headers = _JSON if body else []
         except Exception as error:
             response = problem_response(None, error)
+            status, body = response.status_code or 500, response.content
             headers = [(name.lower().encode(), value.encode()) for name, value in response.headers.items()]
-            body = response.content
-            await send(answering(response.status_code or 500, headers))
+        await _send_recorded(ctx, scope, began, send, {"type": _START, "status": status, "headers": headers})
         return await send({"type": "http.response.body", "body": body, "more_body": False})
 
     return allow_origins(handle, ctx.settings.cors_origins) if ctx.settings.cors_origins else handle
 
 
-async def _enter(ctx: Context, scope: HTTPScope) -> bytes | None:
-    """Admit a request, and if it is for the feed, answer it."""
-    path, query = scope["path"], scope["query_string"]
-    if "//" in path or path.endswith("/"):  # admission must see the path that the router will
-        path = scope["path"] = normalize_path(path)
-    state = scope["state"] = cast(dict[str, Any], {"ctx": ctx})
-    if len(query) > limits.QUERY_BYTES:
+def _prepare(ctx: Context, scope: HTTPScope) -> None:
+    scope["state"] = {"ctx": ctx}
+    if "//" in (path := scope["path"]) or path.endswith("/"):  # admission must see the path that the router will
+        scope["path"] = normalize_path(path)
+    if len(scope["query_string"]) > limits.QUERY_BYTES:
         raise Invalid(f"over the limit of {limits.QUERY_BYTES:,} bytes", "query")
-    if path.startswith(GUARDED):
-        caller = state["caller"] = await admit(ctx, scope)
-        if path == feed.PATH and scope["method"] == "GET" and (asked := feed.parse_query(query)):
-            scope["path_template"] = path
-            return await feed.feed_json(ctx, caller.as_user(), asked)
-    return None
+
+
+def _send_recorded(ctx: Context, scope: HTTPScope, began: float, send: Send, message: Message) -> Awaitable[None]:
+    if message["type"] == _START:
+        _record(ctx, scope, message["status"], perf_counter() - began)
+        message["headers"] = [*message["headers"], (b"x-request-id", REQUEST_ID.get())]
+    return send(message)
 
 
 def _record(ctx: Context, scope: HTTPScope, status: int, seconds: float) -> None:

@@ -91,7 +91,7 @@ async def posts(ctx: Context, viewer: Viewer, entries: Sequence[Entry]) -> bytes
     return b",".join(
         [
             entry.json
-            if entry.json and entry.id not in liked and entry.id not in reposted
+            if entry.json and not ((liked and entry.id in liked) or (reposted and entry.id in reposted))
             else _unmarked(ctx, entry)[: -len(_UNMARKED)] + _ENDINGS[entry.post.id in liked][entry.post.id in reposted]
             for entry in entries
         ]

@@ -1,6 +1,6 @@
 """The home feed in time order: sources → merge → load → visibility → page."""
 
-from collections.abc import Iterator
+from __future__ import annotations  # or those of the inner functions are worked out anew for every page
 
 from msgspec import Struct
 
@@ -24,7 +24,7 @@ class FeedPage(Struct, frozen=True, gc=False):
 async def scroll_feed(ctx: Context, viewer: Viewer, scroll: Scroll, limit: int) -> FeedPage:
     horizon = ctx.horizon  # taken before the sources are, which are then complete up to it
     supply = await supply_for(ctx, viewer)
-    reposted = dict.fromkeys(scroll.reposted)
+    reposted = dict.fromkeys(scroll.reposted, MAX_ID)
 
     async def fetch(before: int, count: int) -> Stretch[Entry]:
         ids, more = await supply.older(ctx, before, count)
@@ -34,24 +34,29 @@ async def scroll_feed(ctx: Context, viewer: Viewer, scroll: Scroll, limit: int) 
     partial = supply.only is not None
     settled = min(horizon, page.position if partial else scroll.before)
     since = Poll(settled, settled, _unsettled(page, supply, settled))
-    return FeedPage(page.items, Scroll(page.position, list(reposted)) if page.more else None, since, partial)
+    passed = [post for post, at in reposted.items() if at >= page.position] if reposted else ()
+    return FeedPage(page.items, Scroll(page.position, passed) if page.more else None, since, partial)
 
 
-def _unrepeated(entries: list[Entry], reposted: dict[int, None]) -> Iterator[tuple[int, Entry]]:
-    """Lazy, so that only a repost that makes the page is remembered."""
+def _unrepeated(entries: list[Entry], reposted: dict[int, int]) -> dict[int, Entry]:
+    """`reposted` has the posts that have come as reposts, each with its place."""
+    shown = {}
     for entry in entries:
         if not reposted or entry.post.id not in reposted:
+            shown[entry.id] = entry
             if entry.reposter is not None:
-                reposted[entry.post.id] = None
-            yield entry.id, entry
+                reposted[entry.post.id] = entry.id
+    return shown
 
 
 def _unsettled(page: Page[Entry], supply: Supply, settled: int) -> list[int]:
     """What a poll need not bring: the page's own entries, and those below it, which are for the next page to show."""
     if not page.items or page.items[0].id <= settled:
         return []
-    below = merge.newest(supply.windows, page.position, REMEMBERED) if page.position > settled else None
-    return [*(entry.id for entry in page.items), *(below[0] if below else ())][:REMEMBERED]
+    ids = [entry.id for entry in page.items]
+    if page.position > settled and len(ids) < REMEMBERED:
+        ids += (merge.newest(supply.windows, page.position, REMEMBERED - len(ids)) or [()])[0]
+    return ids[:REMEMBERED]
 
 
 async def poll_feed(ctx: Context, viewer: Viewer, poll: Poll, limit: int) -> FeedPage:
@@ -63,7 +68,7 @@ async def poll_feed(ctx: Context, viewer: Viewer, poll: Poll, limit: int) -> Fee
     async def fetch(after: int, count: int) -> Stretch[Entry]:
         ids, more = await supply.newer(ctx, after, count)
         entries = await ctx.memo.entries.many([each for each in ids if each not in known])
-        return ids, [(entry.id, entry) for entry in in_feed(viewer, entries)], more
+        return ids, {entry.id: entry for entry in in_feed(viewer, entries)}, more
 
     page = await fill(fetch, poll.after, limit)
     partial = supply.only is not None

@@ -1,7 +1,6 @@
 """Filling a page from a list of which some entries are hidden."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from itertools import islice
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -15,8 +14,8 @@ T = TypeVar("T")
 MOST_SCANNED = 5_000  # past this many entries a page goes out short, with a cursor
 LARGEST_STRETCH = 1_000
 
-Stretch = tuple[Sequence[int], Iterable[tuple[int, T]], bool]
-"""The positions that come next, those to be shown with their items, and whether more positions may follow."""
+Stretch = tuple[Sequence[int], Mapping[int, T], bool]
+"""The positions that come next, the items of those to be shown, in order, and whether more positions may follow."""
 
 
 class Page(Struct, Generic[T], gc=False):
@@ -30,11 +29,10 @@ async def fill(fetch: Callable[[int, int], Awaitable[Stretch[T]]], position: int
     count, scanned = limit, 0
     while True:
         positions, shown, more = await fetch(position, count)
-        taken = dict(islice(shown, limit - len(items)))
-        items += taken.values()
-        if len(items) == limit:
-            position = next(reversed(taken))
-            return Page(items, position, more or position != positions[-1])
+        items += shown.values()
+        if (surplus := len(items) - limit) >= 0:
+            position = [*shown][-1 - surplus]
+            return Page(items[:limit] if surplus else items, position, more or position != positions[-1])
         position = positions[-1] if positions else position
         scanned += len(positions)
         if not more or scanned >= MOST_SCANNED:
@@ -58,6 +56,6 @@ async def edge_page(
         found = await ctx.store.edges(side, [node], count + 1, before, after, rising)
         edges = found[:count]
         shown = await show([other for _, other in edges])
-        return [at for at, _ in edges], [(at, shown[other]) for at, other in edges if other in shown], found != edges
+        return [at for at, _ in edges], {at: shown[other] for at, other in edges if other in shown}, found != edges
 
     return await fill(fetch, position, limit)

@@ -19,7 +19,7 @@ from feedloom.reads.paging import Stretch, fill
 from feedloom.rules.cursors import Scroll, parse_scroll
 from feedloom.rules.experiments import arm_for
 from feedloom.rules.ranking import features_of, pack, rank, sender_of
-from feedloom.rules.visibility import belongs_in_feed
+from feedloom.rules.visibility import in_feed
 from feedloom.runtime.context import Context
 
 KEPT_SECONDS = 45 * 60
@@ -139,13 +139,9 @@ async def _page(
 
     async def fetch(start: int, count: int) -> Stretch[tuple[int, Entry]]:
         places = {entry: place for place, entry in enumerate(ids[start : start + count], start)}
-        shown = [
-            (places[each.id], each)
-            for each in await ctx.memo.entries.many(list(places))
-            if belongs_in_feed(viewer, each)
-        ]
-        positions = range(start + 1, start + 1 + len(places))
-        return positions, [(item[0] + 1, item) for item in shown], start + count < len(ids)
+        entries = in_feed(viewer, await ctx.memo.entries.many(list(places)))
+        shown = {places[each.id] + 1: (places[each.id], each) for each in entries}
+        return range(start + 1, start + 1 + len(places)), shown, start + count < len(ids)
 
     ranked = await fill(fetch, offset, limit)
     entries, partial = [entry for _, entry in ranked.items], False

@@ -69,7 +69,7 @@ class Walk(Generic[T]):
             if len(ahead) > count:
                 break
         shown = await self.show([each for _, each in ahead[:count]])
-        items = [(at, shown[each]) for at, each in ahead[:count] if each in shown]
+        items = {at: shown[each] for at, each in ahead[:count] if each in shown}
         return [at for at, _ in ahead[:count]], items, len(ahead) > count
 
     async def _after(self, stage: int, place: int, count: int) -> list[tuple[int, int]]:

@@ -52,7 +52,7 @@ async def _latest(ctx: Context, viewer: Viewer, match: Match, span: Span, before
     async def fetch(before: int, count: int) -> Stretch[Entry]:
         ids = await ctx.search.newest("posts", match, Span(span.start, min(span.end, before)), count + 1)
         shown = await _matching(ctx, viewer, match, ids[:count])
-        return ids[:count], [(entry.id, entry) for entry, _ in shown], len(ids) > count
+        return ids[:count], {entry.id: entry for entry, _ in shown}, len(ids) > count
 
     page = await fill(fetch, before, limit)
     return Found(page.items, str(page.position) if page.more else None)

@@ -5,6 +5,8 @@ linear in the text whatever it holds.
 """
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 
 import msgspec
 import regex
@@ -75,6 +77,7 @@ _GRAPHEME = regex.compile(r"\X")
 _PIECE = 64
 
 
+@lru_cache(4_000)  # a new post is read for its length, for its page, for search and for trends
 def entities(text: str) -> Entities | None:
     """What a client should turn into links, or None when there is nothing."""
     links = _links(text)
@@ -89,7 +92,7 @@ def entities(text: str) -> Entities | None:
 
 def post_length(text: str) -> int:
     """Characters as a person counts them: a flag, a family emoji or an accented letter is one, and a link is 23."""
-    links = _links(text)
+    links = found.links if (found := entities(text)) else ()
     rest = _blank(text, links)
     return _graphemes(rest) + sum(LINK_LENGTH - (link.end - link.start) for link in links)
 
@@ -131,7 +134,7 @@ def _trim(path: str) -> str:
     return path.rstrip("!$%&'*,.:;?@([|~–،؟")
 
 
-def _blank(text: str, links: list[Link]) -> str:
+def _blank(text: str, links: Sequence[Link]) -> str:
     pieces, at = [], 0
     for link in links:
         pieces += [text[at : link.start], " " * (link.end - link.start)]

@@ -51,5 +51,6 @@ def in_feed(viewer: Viewer, entries: list[Entry]) -> list[Entry]:
     return [
         entry
         for entry in entries
-        if (entry.plainly_by in following and entry.plainly_by not in shunned) or belongs_in_feed(viewer, entry)
+        if (entry.plainly_by in following and not (shunned and entry.plainly_by in shunned))
+        or belongs_in_feed(viewer, entry)
     ]

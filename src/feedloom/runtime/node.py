@@ -31,12 +31,14 @@ class Node:
         self.number = self._until = self._ms = self._sequence = 0
 
     def next_id(self) -> int:
-        """The sequence runs on from one millisecond to the next: ids that all ended in zeros would collide in dicts."""
+        """Ids whose low bits seldom varied would collide in dicts. So the sequence runs on from one millisecond to
+        the next, and the node numbers all move round by one, which keeps them apart.
+        """
         self._sequence = (self._sequence + 1) % SEQUENCES
         self._ms = max(self._clock.now(), self._ms + (self._sequence == 0))
         if self._ms > self._until:
             raise Unavailable("the store has been out of reach for too long to make ids")
-        return id_at(self._ms, self.number, self._sequence)
+        return id_at(self._ms, (self.number + self._ms) % NODES, self._sequence)
 
     async def renew(self) -> None:
         """Extend the lease once a third of it has passed, or take another number if it was lost.

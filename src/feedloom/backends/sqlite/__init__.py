@@ -55,8 +55,7 @@ async def open_sqlite(path: Path, now: Callable[[], int], cache_bytes: int) -> A
 def _connect(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
     connection.executescript(
-        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
-        "PRAGMA mmap_size = 536870912; PRAGMA journal_size_limit = 67108864"
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;PRAGMA mmap_size = 0; PRAGMA journal_size_limit = 67108864"
     )
     return connection
 

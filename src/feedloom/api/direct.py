@@ -1,0 +1,42 @@
+"""The three busiest routes, without Litestar's dispatch, which costs more than they do.
+
+Each is a route there too. A request that does not parse is left to it, so that faults are worded in one place.
+"""
+
+import re
+
+from litestar.types import HTTPScope, Receive
+from msgspec import DecodeError
+from msgspec.json import Decoder
+
+from feedloom.actions.posts import NewPost, like_post
+from feedloom.api import feed, posts, render
+from feedloom.api.call import Call, post_number
+from feedloom.reads.callers import Caller
+from feedloom.runtime.context import Context
+
+Answer = tuple[int, bytes]
+
+_POSTS = "/api/v1/posts"
+_LIKE = re.compile(rf"{_POSTS}/([^/]+)/like")
+_decode_post = Decoder(NewPost).decode
+
+
+async def answer(ctx: Context, caller: Caller, scope: HTTPScope, receive: Receive) -> Answer | None:
+    method, path = scope["method"], scope["path"]
+    if method == "GET" and path == feed.PATH and (asked := feed.parse_query(scope["query_string"])):
+        scope["path_template"] = path
+        return 200, await feed.feed_json(ctx, caller.as_user(), asked)
+    if method == "POST" and path == _POSTS:
+        scope["path_template"], scope["route_handler"] = path, posts.publish_post
+        request = Call(scope, receive)
+        try:
+            new = _decode_post(await request.body())
+        except DecodeError:
+            return None
+        return 201, await render.posts(ctx, caller.viewer, [await posts.publish(request, new)])
+    if method == "POST" and (liked := _LIKE.fullmatch(path)):
+        scope["path_template"] = f"{_POSTS}/{{postId}}/like"
+        await like_post(ctx, caller.as_user(), post_number(liked[1]))
+        return 204, b""
+    return None
