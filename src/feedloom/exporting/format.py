@@ -20,7 +20,7 @@ T = TypeVar("T")
 VERSION = 1
 MANIFEST = "manifest.json"
 FILES, FILE_LIST = "files", "files.jsonl.gz"
-BATCH_ROWS, BATCH_BYTES = 1_000, 1_000_000
+BATCH_ROWS, BATCH_BYTES = 1_000, 2_000_000
 
 # Left out, because they follow from the user, post and token records. An export cannot then disagree with itself.
 _IMPLIED_KINDS = {Kind.HANDLE, Kind.REPOST}
@@ -111,7 +111,7 @@ def _check_file(path: Path, sha256: str) -> None:
         raise Refused(f"{path} is truncated or damaged: its checksum is wrong")
 
 
-def read_rows(path: Path, shape: type[T]) -> Iterator[list[T]]:
+def read_rows(path: Path, shape: type[T], most: int = BATCH_ROWS) -> Iterator[list[T]]:
     """In batches that fit one commit. A part with no rows has no file."""
     if not path.exists():
         return
@@ -122,7 +122,7 @@ def read_rows(path: Path, shape: type[T]) -> Iterator[list[T]]:
                 batch.append(decode(line))
             except DecodeError as error:
                 raise Refused(f"{path}:{number}: {error}") from None
-            if (size := size + len(line)) >= BATCH_BYTES or len(batch) == BATCH_ROWS:
+            if (size := size + len(line)) >= BATCH_BYTES or len(batch) == most:
                 yield batch
                 batch, size = [], 0
     if batch:

@@ -17,6 +17,7 @@ from feedloom.actions.users import registration
 from feedloom.consumers.caches import rebuild_timelines
 from feedloom.exporting.files import copy_in
 from feedloom.exporting.format import (
+    BATCH_ROWS,
     EDGE_FILES,
     FILE_LIST,
     MANIFEST,
@@ -165,7 +166,8 @@ class _Restore:
             yield [json.decode(row.value, type=Post) for row in rows]
 
     def _rows(self, name: str, shape: type[T], step: str) -> Iterator[list[T]]:
-        for rows in read_rows(self.folder / name, shape):
+        most = self.ctx.edges_a_bulk_commit if shape is EdgeRow else BATCH_ROWS
+        for rows in read_rows(self.folder / name, shape, most):
             yield rows
             self.progress(step, len(rows), self.manifest.parts[name].rows)
 

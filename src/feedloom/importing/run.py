@@ -60,8 +60,7 @@ async def run_import(job: ImportJob, kind: FileKind, file: IO[bytes], zipped: bo
         "likes": (people.parse_like, people.add_likes),
     }
     parse, add = steps[kind]
-    # A commit to SQLite writes out every page that it touches, and edges touch pages all over: fewer commits pay.
-    for batch in _batches(job.parsed(rows, parse), BATCH if job.ctx.settings.store_url else 5 * BATCH):
+    for batch in _batches(job.parsed(rows, parse), job.ctx.edges_a_bulk_commit):
         await _attempt(add, job, batch)
     return None
 

@@ -68,6 +68,11 @@ class Context:
         if changes:
             await self.log.commit(changes, self._dated(events))
 
+    @property
+    def edges_a_bulk_commit(self) -> int:
+        """A commit to SQLite writes out every page that it touches, and edges touch pages all over: fewer pay."""
+        return 5_000 if self.settings.store_url else 25_000
+
     async def publish(self, *events: Event) -> None:
         await self.log.publish(self._dated(events))
 
