@@ -1,5 +1,6 @@
 """Faults in the cache, the event log, the store and the search index."""
 
+import json
 import random
 import shutil
 import time
@@ -77,18 +78,22 @@ async def valkey_failover(site: Site, crowd: Crowd):
     return await crowd.recovery(killed), f"the new primary had missed {missed // 1_000:,} kB; {all_served(crowd)}"
 
 
-@drill("postgres valkey", "serve")
+@drill("postgres valkey", "serve", timeline_size=10_000)
 async def rebuild_storm(site: Site, crowd: Crowd):
+    """Timelines are long, so that rebuilds are slow enough to reach their bound."""
     client, chance = crowd.client, random.Random(2)
     authors, readers = [f"author{n}" for n in range(400)], [f"reader{n}" for n in range(1_500)]
     follows = {reader: chance.sample(authors, 150) for reader in readers}
     await import_follows(site, ((reader, author) for reader in readers for author in follows[reader]))
+    history = [json.dumps({"author": author, "text": f"post {n}"}) for n in range(70) for author in authors]
+    (site.folder / "history.jsonl").write_text("\n".join(history))
+    await site.command("import", "posts", site.folder / "history.jsonl")
     posts = {}
 
     async def post(author: str) -> None:
         posts[int((await client.call("POST", "posts", author, {"text": "news"}))["postId"])] = author
 
-    await for_each(authors * 10, post)
+    await for_each(authors * 2, post)
     await crowd.recovery()
     newest = sorted(posts, reverse=True)[:300]
     whole = set()
@@ -111,6 +116,7 @@ async def rebuild_storm(site: Site, crowd: Crowd):
         return len(whole) == len(readers)
 
     await until(all_whole, "every feed to be whole")
+    assert client.met["partial"], "the bound on rebuilds was never reached"
     seen = f"1,500 readers on 500 connections; partial pages: {client.met['partial']:,}; {all_served(crowd)}"
     return time.monotonic() - lost, seen
 

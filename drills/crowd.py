@@ -78,7 +78,8 @@ class Crowd:
     async def post(self, user: str, text: str = "") -> str:
         """One with a text of its own is never liked or deleted."""
         recent = not text
-        text = text or f"news of #topic{self._random.randrange(50)} and word{self._random.randrange(10**6)}"
+        words = " ".join(f"word{self._random.randrange(10**6)}" for _ in range(15))
+        text = text or f"news of #topic{self._random.randrange(50)} and {words}"
         post = (await self.client.call("POST", "posts", user, {"text": text}))["postId"]
         if post in self.posts:
             self.client.wrong.append(f"the id {post} was given out twice")

@@ -9,7 +9,7 @@ from drills.harness import EMBEDDED, ON_KAFKA, audited, staged
 from drills.rig import Process
 
 SAMPLES = 40
-MOST_GROWTH = 0.05
+MOST_GROWTH = 0.02
 
 
 def _megabytes(process: Process) -> float:
@@ -19,7 +19,7 @@ def _megabytes(process: Process) -> float:
 
 async def _soak(name: str, stage: tuple[str, ...], minutes: float) -> list[str]:
     async with staged(*stage, memory_mb=2, timeline_size=100) as (site, crowd):
-        await crowd.start(pause=0.3)
+        await crowd.start(pause=0.12)
         samples = []
         for _ in range(SAMPLES):
             await crowd.run_for(minutes * 60 / SAMPLES)
