@@ -10,25 +10,19 @@ from contextlib import (
     nullcontext,
     suppress,
 )
-from uuid import uuid4
 
 from msgspec.structs import replace
 
 from feedloom import folder
-from feedloom.actions.search import settle_index
 from feedloom.actions.served import write_served
-from feedloom.actions.storage import find_files
 from feedloom.backends.folder import FolderFiles
 from feedloom.backends.memory import MemoryCache
 from feedloom.backends.outbox import OutboxLog
 from feedloom.backends.sqlite import open_sqlite
 from feedloom.backends.tantivy import TantivyIndex
 from feedloom.consumers import CONSUMERS
-from feedloom.consumers.caches import rebuild_timelines
-from feedloom.exporting.restore import check_whole
-from feedloom.model.changes import Outdated, Put
+from feedloom.joining import installation_of, join, setup_of
 from feedloom.model.errors import Refused, Unavailable
-from feedloom.model.records import Kind
 from feedloom.ports.cache import Cache
 from feedloom.ports.events import EventLog, Subscriptions
 from feedloom.ports.files import Files
@@ -36,13 +30,12 @@ from feedloom.ports.search import SearchIndex
 from feedloom.ports.store import Store
 from feedloom.runtime.clock import Clock
 from feedloom.runtime.context import Context
-from feedloom.runtime.loading import load_records
 from feedloom.runtime.memo import Memo
-from feedloom.runtime.node import LEASE_MS, Node
+from feedloom.runtime.node import Node
 from feedloom.runtime.plans import load_plan
 from feedloom.runtime.ranking import Ranker
 from feedloom.settings import Settings
-from feedloom.upkeep import RENEWING, advance_horizon, keeping_up
+from feedloom.upkeep import RENEWING, keeping_up
 
 
 @asynccontextmanager
@@ -54,13 +47,13 @@ async def open_context(
     folder.prepare(settings.data_dir)
     settings = replace(settings, admin_key=settings.admin_key or folder.admin_key(settings.data_dir))
     place = f"{socket.gethostname()}:{settings.data_dir.resolve()}"
-    setup = "" if url is None else _setup(settings, place)
+    setup = "" if url is None else setup_of(settings, place)
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         if url is not None:
             stack.enter_context(folder.serving_from(settings.data_dir, not settings.clustered, url))
         store = await enter(open_store(settings, clock))
-        installation = await _installation(store)
+        installation = await installation_of(store)
         cache = await enter(open_cache(settings, clock, installation))
         subscriptions = {consumer.group: consumer.events for consumer in CONSUMERS}
         log = await enter(open_log(settings, store, subscriptions, installation, serving=url is not None))
@@ -84,7 +77,7 @@ async def open_context(
         )
         cache.watch(ctx.listeners.hear)
         if url is not None:
-            await _join(ctx, place, setup)
+            await join(ctx)
         await enter(keeping_up(ctx, RENEWING))
         yield ctx
         with suppress(Unavailable):
@@ -165,40 +158,3 @@ def _extra(name: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise Refused(f"{error.name} is missing: install Feedloom with its [{name}] extra") from None
-
-
-async def _installation(store: Store) -> str:
-    while not (name := (await load_records(store, Kind.META, str, ["installation"]))[0]):
-        with suppress(Outdated):
-            await store.commit([Put.claim(Kind.META, "installation", uuid4().hex[:8])])
-    return name
-
-
-def _setup(settings: Settings, place: str) -> str:
-    cache = "a shared cache" if settings.cache_url else f"an in-process cache (at {place})"
-    return f"{cache} and {'Kafka' if settings.events_url else 'the outbox'}"
-
-
-async def _join(ctx: Context, place: str, setup: str) -> None:
-    """Refuse to serve beside a process whose caches or events this one would not share.
-
-    Those on the same folder, as all on SQLite are, are sorted out by its lock, which unlike a lease ends with a crash.
-    """
-    await check_whole(ctx)
-    for other in (await ctx.node.others()).values() if ctx.settings.store_url else ():
-        if other.setup != setup and other.place != place:
-            raise Refused(
-                f"a process at {other.place} uses this store with {other.setup}, and this one would use {setup}, so "
-                "feeds would be wrong. Give all of them the same FEEDLOOM_CACHE_URL and FEEDLOOM_EVENTS_URL. "
-                f"One that has crashed is forgotten after {LEASE_MS // 1000} seconds"
-            )
-    (last,) = await load_records(ctx.store, Kind.META, str, ["setup"])
-    if last != setup:
-        if last:  # a shared cache has missed what happened while it was not in use
-            with suppress(Unavailable):
-                await rebuild_timelines(ctx)
-        await ctx.store.commit([Put.of(Kind.META, "setup", setup)])
-    with suppress(Unavailable):
-        await advance_horizon(ctx)
-        await settle_index(ctx)
-        await find_files(ctx)

@@ -6,7 +6,6 @@ import pytest
 
 from feedloom.consumers import tidying
 from feedloom.reads import paging, sources
-from feedloom.runtime.context import REBUILDS_AT_ONCE
 from tests.servers import on
 from tests.site import ids, run, together
 
@@ -264,12 +263,12 @@ def test_a_post_delivered_during_a_rebuild_is_kept(site, monkeypatch):
 
 
 def test_past_the_bound_on_rebuilds_a_feed_is_partial_and_is_not_kept(site, monkeypatch):
-    monkeypatch.setattr(sources, "REBUILD_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(site.ctx.rebuild_slots, "wait_seconds", 0.01)
     monkeypatch.setattr(sources, "FOLLOWS_IN_A_PARTIAL_FEED", 2)
     authors, viv = site.users("a", "b", "c", "d"), site.user("viv")
     viv.follow(*authors)
     posts = [author.post() for author in authors]
-    together(*(site.ctx.rebuild_slots.acquire() for _ in range(REBUILDS_AT_ONCE)))
+    together(*(site.ctx.rebuild_slots.acquire() for _ in range(site.ctx.rebuild_slots.at_once)))
     page = viv.get("feed")
     assert (page["partial"], len(page["items"])) == (True, 2)
     site.ctx.rebuild_slots.release()

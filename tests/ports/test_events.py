@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from feedloom.app import open_log, open_store
 from feedloom.backends.kafka.topics import DEAD, Topics
 from feedloom.backends.kafka.url import parse_url
+from feedloom.backends.outbox import BATCH_BYTES
 from feedloom.model.changes import Outdated, Put
 from feedloom.model.errors import Refused, Unavailable
 from feedloom.model.events import Liked, PageDue, PostEdited, Staled
@@ -135,7 +136,7 @@ def test_what_a_group_publishes_keeps_the_backlog_at_the_age_of_its_cause(connec
 @pytest.mark.parametrize("servers", on("embedded", "postgres"))
 def test_the_outbox_bounds_a_batch_by_size_too(connect):
     log, now = connect(), clock.now()
-    pages = [PageDue(n, [1 << 60] * 25_000, born=now + n) for n in range(5)]
+    pages = [PageDue(n, [1 << 60] * (BATCH_BYTES // 20), born=now + n) for n in range(5)]
     run(log.publish(pages))
     first = take(log, "pages")
     run(log.finish("pages", first))

@@ -27,7 +27,6 @@ from feedloom.rules.validation import check_length
 from feedloom.rules.videos import clean_video
 from feedloom.runtime.context import Context
 
-CLEANING_WAIT_SECONDS = 15
 CLEANING_SECONDS = 60
 
 
@@ -99,12 +98,7 @@ async def complete_upload(ctx: Context, owner: int, media_id: str) -> Attachment
 
 async def _publish(ctx: Context, media: Media) -> Attachment:
     """A slot is held for as long as the file is in memory."""
-    try:
-        async with asyncio.timeout(CLEANING_WAIT_SECONDS):  # before 3.12, wait_for can swallow a cancellation
-            await ctx.cleaning_slots.acquire()
-    except TimeoutError:
-        raise Unavailable("too many uploads are being completed at once") from None
-    try:
+    async with ctx.cleaning_slots.held():
         content = bytearray()
         async for chunk in _exactly(media.size, ctx.files.read(media.upload)):
             content += chunk
@@ -114,8 +108,6 @@ async def _publish(ctx: Context, media: Media) -> Attachment:
             if name:
                 await ctx.files.write(name, in_one_chunk(part))
         return file
-    finally:
-        ctx.cleaning_slots.release()
 
 
 async def _clean(content: bytearray, content_type: str) -> Cleaned:

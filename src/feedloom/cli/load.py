@@ -1,5 +1,4 @@
 import sys
-import zlib
 from pathlib import Path
 
 from rich.console import Console
@@ -39,7 +38,7 @@ def import_file(kind: FileKind, file: Path, /, *, date_order: DateOrder | None =
             with Progress(console=console, transient=True) as progress, file.open("rb") as raw:
                 watched = progress.wrap_file(raw, file.stat().st_size, description=f"Importing {kind}")
                 await run_import(job, kind, watched if file.is_file() else raw, file.suffix.lower() == ".gz")
-        except (OSError, EOFError, zlib.error, Refused) as error:
+        except (OSError, Refused) as error:
             cause = getattr(error, "strerror", None) or error
             raise Refused(f"{file}: {cause}. {job.added:,} {kind} were added before that") from None
         return job

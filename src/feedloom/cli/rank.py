@@ -35,8 +35,8 @@ def train(*, out: Path | None = None, pages: Pages = MOST_PAGES) -> None:
         training = learning.train(await outcomes(ctx, most=pages), ctx.ranker.plan.usual.weights)
         print(f"Fitted on {training.pages:,} pages. Held out: {training.held_out:,},", end=" ")
         print(f"served from {time_at(training.split):%Y-%m-%d %H:%M} UTC on.")
-        marks = {"current": training.current, "trained": training.trained}
-        rows = [[name, f"{each.auc:.3f}", f"{each.ndcg:.3f}"] for name, each in marks.items()]
+        grades = {"current": training.current, "trained": training.trained}
+        rows = [[name, f"{each.auc:.3f}", f"{each.ndcg:.3f}"] for name, each in grades.items()]
         _print_table(["model", "AUC", f"NDCG@{learning.DEPTH}"], rows)
 
         version, plan = f"{time_at(ctx.clock.now()):%Y%m%d-%H%M%S}", plan_path(ctx.settings).absolute()

@@ -2,9 +2,9 @@ from collections.abc import Awaitable, Callable
 from typing import Literal
 
 from feedloom.cli.running import with_context
-from feedloom.cli.search import rebuild_search
 from feedloom.consumers.caches import rebuild_counters, rebuild_timelines
 from feedloom.consumers.features import rebuild_features
+from feedloom.consumers.search import rebuild_search
 from feedloom.consumers.trends import rebuild_trends
 from feedloom.runtime.context import Context
 

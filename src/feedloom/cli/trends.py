@@ -1,6 +1,5 @@
 import re
 import signal
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -43,7 +42,7 @@ def replay(file: Path, /, *, step: str = "15m", location: str = "", date_order: 
         raise Refused(f"expected minutes, hours or days, such as 15m, not {step!r}", "--step")
     try:
         posts = list(_posts(file, date_order))
-    except (OSError, EOFError, zlib.error, Refused) as error:
+    except (OSError, Refused) as error:
         raise Refused(f"{file}: {getattr(error, 'strerror', None) or error}") from None
 
     async def run() -> None:

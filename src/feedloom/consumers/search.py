@@ -42,7 +42,7 @@ async def index(ctx: Context, events: list[Event]) -> None:
     await _write(ctx, "posts", sorted(posts, reverse=True))
     for event in events:
         if isinstance(event, SearchDue) and event.everything:
-            async for step in rebuild_steps(ctx, event.born):
+            async for step in _rebuild_steps(ctx, event.born):
                 await ctx.publish(step)
         elif isinstance(event, SearchDue) and event.sweep_before:
             await ctx.search.sweep("users", event.sweep_before)
@@ -69,7 +69,21 @@ async def _documents(ctx: Context, collection: Collection, ids: Sequence[int]) -
     return [post_document(post.id, post.author, post.text) for post in posts if post and not post.repost_of]
 
 
-async def rebuild_steps(ctx: Context, born: int = 0) -> AsyncIterator[SearchDue]:
+async def rebuild_search(ctx: Context) -> None:
+    """Done here, unless a server holds the embedded index. Then its consumer is asked, and waited for."""
+    await settle_index(ctx, insist=True)
+    if not ctx.search.can_write():
+        await ctx.publish(asked := SearchDue(everything=True))
+        while not ctx.search.can_write():
+            backlog = await ctx.log.backlog([SEARCH.group])
+            if not backlog.count or (backlog.oldest or 0) > asked.born:
+                return
+            await asyncio.sleep(0.2)
+    async for step in _rebuild_steps(ctx):
+        await index(ctx, [step])
+
+
+async def _rebuild_steps(ctx: Context, born: int = 0) -> AsyncIterator[SearchDue]:
     """Any order will do: if the sweep overtakes a batch, that batch puts back what the sweep took."""
     started = ctx.clock.now()
     async for users in ctx.store.scan_records(Kind.USER):

@@ -11,6 +11,7 @@ from feedloom.api.feed import FeedQuery, latest_page
 from feedloom.demo import pictures
 from feedloom.demo.script import CHATTER, PEOPLE, Person, Thread
 from feedloom.model.views import STRANGER, Viewer
+from feedloom.ports.files import in_one_chunk
 from feedloom.reads.callers import Caller
 from feedloom.reads.users import look_up_user
 from feedloom.runtime.context import Context
@@ -106,10 +107,6 @@ async def _say(ctx: Context, handle: str, text: str, reply_to: int = 0, scenes: 
 
 async def _upload(ctx: Context, owner: int, draw: Callable[[Random], bytes], seed: str, alt: str = "") -> str:
     content = await asyncio.to_thread(draw, Random(seed))
-
-    async def chunks() -> AsyncIterator[bytes]:
-        yield content
-
     begun = await media.begin_upload(ctx, owner, media.NewMedia("image/jpeg", len(content), alt), None)
-    await ctx.files.write(begun.upload, chunks())
+    await ctx.files.write(begun.upload, in_one_chunk(content))
     return str((await media.complete_upload(ctx, owner, str(begun.id))).id)

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import IO
@@ -73,6 +74,8 @@ def _bounded_lines(text: IO[str]) -> Iterator[str]:
             yield line
     except UnicodeDecodeError:
         raise Refused(f"the text after line {number} is not UTF-8; save the file as UTF-8") from None
+    except (EOFError, zlib.error) as error:
+        raise Refused(str(error)) from None
 
 
 def _json_rows(lines: Iterator[str], columns: Columns, ignored: set[str]) -> Iterator[Row]:

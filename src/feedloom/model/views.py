@@ -40,6 +40,10 @@ class Entry(Struct, gc=False):
     plainly_by: int = 0  # the author, if following them and not shunning them is all that it takes to be shown this
     json: bytes = b""  # rendered on first use
 
+    @property
+    def sender(self) -> int:
+        return (self.reposter or self.author).id
+
 
 class Window(Struct, gc=False):
     """The newest part of a list of ids, in rising order, perhaps with repeats. It is complete above `floor`."""

@@ -8,7 +8,6 @@ from feedloom.model.views import Entry, Viewer
 from feedloom.reads.feed import scroll_feed
 from feedloom.reads.posts import shown_by
 from feedloom.rules.cursors import Scroll
-from feedloom.rules.ranking import sender_of
 from feedloom.rules.visibility import belongs_in_feed
 from feedloom.runtime.context import Context
 
@@ -33,7 +32,8 @@ async def _crowded_out(ctx: Context, viewer: Viewer, newest: list[Entry], before
 
     This asks the store, so it is done only when the loud ones' surplus is most of the newest.
     """
-    surplus = {sender: sent - LOUD for sender, sent in Counter(map(sender_of, newest)).items() if sent > LOUD}
+    sent = Counter(entry.sender for entry in newest)
+    surplus = {sender: count - LOUD for sender, count in sent.items() if count > LOUD}
     if sum(surplus.values()) <= NEWEST // 2 or not (quiet := viewer.following - surplus.keys() - viewer.shunned):
         return []
     edges = await ctx.store.edges(Side.AUTHORED, list(quiet), RESCUED, before)

@@ -9,16 +9,15 @@ from contextlib import suppress
 from msgspec import Struct, msgpack
 
 from feedloom.model.errors import Gone, Invalid, Unavailable
-from feedloom.model.ids import parse_id
 from feedloom.model.ranking import FEATURES, Arm, Served
 from feedloom.model.views import Entry, Viewer
 from feedloom.reads.candidates import candidates_for
 from feedloom.reads.features import HISTORIES, PACES
 from feedloom.reads.feed import scroll_feed
 from feedloom.reads.paging import Stretch, fill
-from feedloom.rules.cursors import Scroll, parse_scroll
+from feedloom.rules.cursors import Scroll, parse_part, parse_scroll
 from feedloom.rules.experiments import arm_for
-from feedloom.rules.ranking import features_of, pack, rank, sender_of
+from feedloom.rules.ranking import features_of, pack, rank
 from feedloom.rules.visibility import in_feed
 from feedloom.runtime.context import Context
 
@@ -60,9 +59,8 @@ async def top_page(ctx: Context, viewer: Viewer, cursor: str | None, limit: int,
         return await _unranked_page(ctx, viewer, parse_scroll(cursor), limit)
     name, _, place = cursor[1:].partition(".")
     number, _, rest = place.partition(".")
-    if parse_id(name) is None or (offset := parse_id(number)) is None:
-        raise Invalid("not a cursor that this list gave out", "cursor")
-    ranking = await _recall(ctx, viewer, int(name))
+    offset = parse_part(number)
+    ranking = await _recall(ctx, viewer, parse_part(name))
     if explain and not ranking.explained:
         raise Invalid("ask for it from the first page of a scroll on", "explain")
     return await _page(ctx, viewer, ranking, offset, parse_scroll(rest) if rest else None, limit)
@@ -99,7 +97,7 @@ async def _rank(ctx: Context, viewer: Viewer, arm: Arm, logged: bool, explain: b
         _check(deadline)
         entries, rest = await candidates_for(ctx, viewer, rescuing=not arm.chronological)
         history = (await HISTORIES.many(ctx, [viewer.id]))[viewer.id]
-        paces = await PACES.many(ctx, list(set(map(sender_of, entries))))
+        paces = await PACES.many(ctx, list({entry.sender for entry in entries}))
         marks, now = await ctx.memo.marks.one(viewer.id), ctx.clock.now()
         _check(deadline)
         features = features_of(entries, viewer.id, now, history, paces, marks.liked | marks.reposted)

@@ -11,10 +11,11 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct, msgpack
 
-from feedloom.model.errors import Invalid, Unavailable
-from feedloom.model.ids import MAX_ID, id_at, parse_id
+from feedloom.model.errors import Unavailable
+from feedloom.model.ids import MAX_ID, id_at
 from feedloom.model.search import Collection, Match, Span
 from feedloom.reads.paging import Stretch, fill
+from feedloom.rules.cursors import parse_part
 from feedloom.rules.tokens import digest_of
 from feedloom.runtime.context import Context
 
@@ -98,7 +99,6 @@ class Walk(Generic[T]):
 
 
 def _parse(cursor: str) -> tuple[int, int]:
-    match [parse_id(part) for part in cursor.split(".")]:
-        case [int(ceiling), int(stage), int(place)]:
-            return ceiling, stage * _STAGE + place
-    raise Invalid("not a cursor that this list gave out", "cursor")
+    ceiling, _, rest = cursor.partition(".")
+    stage, _, place = rest.partition(".")
+    return parse_part(ceiling), parse_part(stage) * _STAGE + parse_part(place)

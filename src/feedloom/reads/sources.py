@@ -14,8 +14,8 @@ from feedloom.rules import merge
 from feedloom.rules.fanout import sources_of
 from feedloom.runtime.context import Context
 from feedloom.runtime.loading import load_window
+from feedloom.runtime.slots import Busy
 
-REBUILD_WAIT_SECONDS = 1.0
 FOLLOWS_IN_A_PARTIAL_FEED = 20
 
 
@@ -56,16 +56,14 @@ async def _rebuilt(ctx: Context, viewer: Viewer, stamp: int) -> Window | None:
     if (rebuild := ctx.rebuilding.get(key)) is None:
         rebuild = ctx.rebuilding[key] = asyncio.create_task(_rebuild(ctx, viewer, stamp))
         rebuild.add_done_callback(lambda _: ctx.rebuilding.pop(key))
-    return await asyncio.shield(rebuild)
-
-
-async def _rebuild(ctx: Context, viewer: Viewer, stamp: int) -> Window | None:
     try:
-        async with asyncio.timeout(REBUILD_WAIT_SECONDS):
-            await ctx.rebuild_slots.acquire()
-    except TimeoutError:
+        return await asyncio.shield(rebuild)
+    except Busy:
         return None
-    try:
+
+
+async def _rebuild(ctx: Context, viewer: Viewer, stamp: int) -> Window:
+    async with ctx.rebuild_slots.held():
         # Opened before the store is read, the timeline catches whatever that read is too early for.
         ticket = None
         with suppress(Unavailable):
@@ -76,5 +74,3 @@ async def _rebuild(ctx: Context, viewer: Viewer, stamp: int) -> Window | None:
                 await ctx.cache.fill_timeline(viewer.id, ticket, Timeline(window.ids, window.floor, stamp))
         ctx.stats.rebuilds += 1
         return window
-    finally:
-        ctx.rebuild_slots.release()

@@ -10,6 +10,7 @@ from feedloom.model.errors import Invalid
 from feedloom.model.ids import MAX_ID, parse_id
 
 REMEMBERED = 64
+_FOREIGN = "not a cursor that this list gave out"
 
 
 class Scroll(Struct, frozen=True, gc=False):
@@ -40,14 +41,14 @@ _FROM_THE_TOP = Scroll()
 
 
 def parse_position(text: str | None, start: int = MAX_ID) -> int:
-    return _number(text, "cursor") if text else start
+    return parse_part(text) if text else start
 
 
 def parse_scroll(text: str | None) -> Scroll:
     if not text:
         return _FROM_THE_TOP
     before, _, reposted = text.partition(".")
-    return Scroll(_number(before, "cursor"), _unpack(reposted, "cursor"))
+    return Scroll(parse_part(before), _unpack(reposted, "cursor"))
 
 
 def is_poll(text: str | None) -> bool:
@@ -58,13 +59,13 @@ def parse_poll(text: str, field: str) -> Poll:
     """A `sinceCursor`, or a bare post id."""
     first, _, rest = text.removeprefix("s").partition(".")
     lead, _, shown = rest.partition(".")
-    settled = _number(first, field)
-    return Poll(settled, min(settled + _number(lead or "0", field), MAX_ID), _unpack(shown, field))
+    settled = parse_part(first, field)
+    return Poll(settled, min(settled + parse_part(lead or "0", field), MAX_ID), _unpack(shown, field))
 
 
-def _number(text: str, field: str) -> int:
+def parse_part(text: str, field: str = "cursor") -> int:
     if (number := parse_id(text)) is None:
-        raise Invalid("not a cursor that this list gave out", field)
+        raise Invalid(_FOREIGN, field)
     return number
 
 
@@ -76,4 +77,4 @@ def _unpack(text: str, field: str) -> Sequence[int]:
     try:
         return [entry for (entry,) in struct.iter_unpack("<q", urlsafe_b64decode(text + "=="))]
     except (ValueError, struct.error):
-        raise Invalid("not a cursor that this list gave out", field) from None
+        raise Invalid(_FOREIGN, field) from None

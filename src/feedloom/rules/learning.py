@@ -1,4 +1,4 @@
-"""From served pages and what followed them to engagement rates, a model, and its marks."""
+"""From served pages and what followed them to engagement rates, a model, and its grades."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -29,7 +29,7 @@ class Outcome(Struct, frozen=True, gc=False):
     engaged: set[int]
 
 
-class Marks(Struct, frozen=True):
+class Grades(Struct, frozen=True):
     """Means over pages."""
 
     auc: float
@@ -41,8 +41,8 @@ class Training(Struct, frozen=True):
     pages: int
     held_out: int
     split: int  # the held-out pages were served from this time on
-    trained: Marks
-    current: Marks
+    trained: Grades
+    current: Grades
 
 
 class _Example(Struct, frozen=True, gc=False):
@@ -80,7 +80,7 @@ def rates_by_arm(outcomes: Iterable[Outcome]) -> dict[str, list[float]]:
 
 
 def train(outcomes: Iterable[Outcome], current: Sequence[float]) -> Training:
-    """Fit on the earlier pages, and mark both models on the later ones."""
+    """Fit on the earlier pages, and grade both models on the later ones."""
     examples = sorted(filter(None, map(_example, outcomes)), key=lambda example: example.at)
     if len(examples) < FEWEST_PAGES:
         raise Refused(
@@ -91,7 +91,7 @@ def train(outcomes: Iterable[Outcome], current: Sequence[float]) -> Training:
     earlier, later = examples[:cut], examples[cut:]
     weights = _fit(earlier, current)
     named = dict(zip(FEATURES, weights, strict=True))
-    return Training(named, cut, len(later), later[0].at, _mark(later, weights), _mark(later, current))
+    return Training(named, cut, len(later), later[0].at, _grade(later, weights), _grade(later, current))
 
 
 def ndcg(gains: Sequence[float] | Vector, among: Sequence[float] | Vector) -> float:
@@ -133,10 +133,10 @@ def _fit(examples: Sequence[_Example], current: Sequence[float]) -> list[float]:
     return [*(round(float(weight), 4) for weight in learned), *current[LEARNED:]]
 
 
-def _mark(examples: Sequence[_Example], weights: Sequence[float]) -> Marks:
+def _grade(examples: Sequence[_Example], weights: Sequence[float]) -> Grades:
     aucs, ndcgs = [], []
     for example in examples:
         scores, labels = (example.features * weights[:LEARNED]).sum(axis=1), example.labels
         aucs.append((np.sign(scores[labels, None] - scores[~labels]).mean() + 1) / 2)
         ndcgs.append(ndcg(labels[np.argsort(-scores, kind="stable")], labels))
-    return Marks(fmean(aucs), fmean(ndcgs))
+    return Grades(fmean(aucs), fmean(ndcgs))

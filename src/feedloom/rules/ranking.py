@@ -21,10 +21,6 @@ _HOUR_MS = 3_600_000
 _STRANGERS = (0.0, 0.0, 0.0)
 
 
-def sender_of(entry: Entry) -> int:
-    return (entry.reposter or entry.author).id
-
-
 def features_of(
     entries: Sequence[Entry], viewer: int, now: int, history: History, paces: Mapping[int, Pace], engaged: Set[int]
 ) -> Matrix:
@@ -38,8 +34,9 @@ def features_of(
             *(bool(post.media), "://" in post.text, post.reply_to > 0, entry.reposter is not None),
             *(post.id in engaged, post.author == viewer),
         )
-        for entry, sender in zip(entries, map(sender_of, entries), strict=True)
-        for post, pace in [(entry.post, paces[sender])]
+        for entry in entries
+        for post, sender in [(entry.post, entry.sender)]
+        for pace in [paces[sender]]
     ]
     times, sent, counts, affinity, flags, own = np.split(np.array(facts, float).reshape(-1, 16), [3, 4, 7, 10, 15], 1)
     age, post_age, pace_age = np.split(np.maximum(now - times - (EPOCH_MS, EPOCH_MS, 0), 0) / _HOUR_MS, 3, 1)
@@ -99,6 +96,6 @@ def _best_first(features: Matrix, weights: Sequence[float]) -> list[int]:
 
 def _voices(entries: Sequence[Entry]) -> list[int]:
     """Whom each entry counts against: for a repost, whichever of its author and its reposter is heard more."""
-    pairs = [(entry.author.id, sender_of(entry)) for entry in entries]
+    pairs = [(entry.author.id, entry.sender) for entry in entries]
     heard = Counter([user for pair in pairs for user in pair])
     return [author if heard[author] > heard[sender] else sender for author, sender in pairs]

@@ -30,8 +30,7 @@ def welcomes(viewer: Viewer, entry: Entry) -> bool:
 
 
 def belongs_in_feed(viewer: Viewer, entry: Entry) -> bool:
-    sender = (entry.reposter or entry.author).id
-    if sender != viewer.id:
+    if (sender := entry.sender) != viewer.id:
         if sender not in viewer.following:
             return False
         answered = entry.post.reply_to_author

@@ -19,11 +19,9 @@ from feedloom.runtime.listeners import Listeners
 from feedloom.runtime.memo import Memo, stale_keys
 from feedloom.runtime.node import Node
 from feedloom.runtime.ranking import Ranker
+from feedloom.runtime.slots import Slots
 from feedloom.runtime.stats import Latencies, Stats
 from feedloom.settings import Settings
-
-REBUILDS_AT_ONCE = 8
-CLEANINGS_AT_ONCE = 2  # the largest picture takes some 500 MB while it is decoded
 
 
 @dataclass(slots=True, kw_only=True)
@@ -43,9 +41,11 @@ class Context:
     latencies: Latencies = field(default_factory=Latencies)
     listeners: Listeners = field(default_factory=Listeners)
     horizon: int = 0  # every post with a lower id has been committed and delivered
-    rebuilding: dict[tuple[int, int], asyncio.Task[Window | None]] = field(default_factory=dict)
-    rebuild_slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(REBUILDS_AT_ONCE))
-    cleaning_slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(CLEANINGS_AT_ONCE))
+    rebuilding: dict[tuple[int, int], asyncio.Task[Window]] = field(default_factory=dict)
+    # Under half of the store's connections, so that a storm of rebuilds holds up nothing else.
+    rebuild_slots: Slots = field(default_factory=lambda: Slots("timelines are being rebuilt", 4, wait_seconds=1))
+    # The largest picture takes some 500 MB while it is decoded.
+    cleaning_slots: Slots = field(default_factory=lambda: Slots("uploads are being completed", 2, wait_seconds=15))
     files_are_here: bool = True  # this process can reach the uploaded files
     search_is_here: bool = True  # this process's index is the one that the search consumer feeds
     trend_turn: asyncio.Lock = field(default_factory=asyncio.Lock)

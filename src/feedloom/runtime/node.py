@@ -26,7 +26,7 @@ class Lease(Struct, frozen=True):
 
 class Node:
     def __init__(self, store: Store, clock: Clock, place: str, setup: str) -> None:
-        self._store, self._clock, self.place, self._setup = store, clock, place, setup
+        self._store, self._clock, self.place, self.setup = store, clock, place, setup
         self._held: bytes | None = None
         self.number = self._until = self._ms = self._sequence = 0
 
@@ -78,7 +78,7 @@ class Node:
         return {int(put.key): decode(put.value, type=Lease) for put in puts if put.value}
 
     async def _write(self, number: int, expect: bytes | None, until: int) -> bool:
-        value = encode(Lease(until, self.place, self._setup, self._clock.now()))
+        value = encode(Lease(until, self.place, self.setup, self._clock.now()))
         try:
             await self._store.commit([Put(Kind.NODE, number, value, expect)])
         except Outdated:

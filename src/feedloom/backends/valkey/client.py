@@ -62,15 +62,12 @@ class Client:
                 by_tag[key[: key.index(b"}")]].append(key)
         else:
             by_tag[b""] = list(keys)
-        size = KEYS_PER_COMMAND
-        return [group[start : start + size] for group in by_tag.values() for start in range(0, len(group), size)]
+        return _cut(by_tag.values())
 
     def reader_groups(self, readers: NDArray[np.int64]) -> list[NDArray[np.intp]]:
         """The same for very many timelines, as places in `readers`."""
         tags = (readers % (TAGS if self._clustered else 1)).astype(np.uint8)
-        by_tag = np.split(tags.argsort(kind="stable"), np.bincount(tags).cumsum())
-        size = KEYS_PER_COMMAND
-        return [group[start : start + size] for group in by_tag for start in range(0, len(group), size)]
+        return _cut(np.split(tags.argsort(kind="stable"), np.bincount(tags).cumsum()))
 
     def primaries(self) -> list[dict[str, Any]]:
         """For each node that takes writes, the arguments that send a command to it."""
@@ -120,6 +117,10 @@ class Client:
     async def _run_together(self, requests: list[Sequence[Command]]) -> list[list[Any]]:
         replies = iter(await self.run([command for commands in requests for command in commands]))
         return [list(islice(replies, len(commands))) for commands in requests]
+
+
+def _cut(groups: Iterable[Any]) -> list[Any]:
+    return [group[at : at + KEYS_PER_COMMAND] for group in groups for at in range(0, len(group), KEYS_PER_COMMAND)]
 
 
 def script(source: str, keys: Sequence[bytes], *arguments: object) -> Command:
