@@ -17,7 +17,6 @@ from feedloom.model.changes import Link
 from feedloom.model.edges import Relation, Side
 from feedloom.model.ids import id_at
 from feedloom.runtime.clock import Clock
-from feedloom.runtime.loading import edge_pages
 
 STAR, BATCH = 1, 1_000
 
@@ -33,15 +32,15 @@ async def main(followers: int) -> None:
         print(f"loaded {followers / (time.perf_counter() - began):,.0f} follows a second")
 
         began, seen, total = time.perf_counter(), 0, 0
-        async for page in edge_pages(store, Side.FOLLOWERS, STAR):
-            seen, total = seen + len(page), total + sum(fan for _, fan in page)
+        async for _, page in store.far_ends(Side.FOLLOWERS, [STAR]):
+            seen, total = seen + len(page), total + sum(page)
         print(f"paged {seen:,} followers in {time.perf_counter() - began:.1f} s")
         assert (seen, total) == (followers, sum(range(2, followers + 2)))
         assert await store.counts([Side.FOLLOWERS], [STAR]) == [[followers]]
 
         tracemalloc.start()
         seen, tenths = 0, 0
-        async for page in edge_pages(store, Side.FOLLOWERS, STAR):
+        async for _, page in store.far_ends(Side.FOLLOWERS, [STAR]):
             seen += len(page)
             if seen * 10 // followers > tenths:
                 tenths = seen * 10 // followers

@@ -18,6 +18,15 @@ def prepare(folder: Path) -> None:
         raise Refused(f"cannot use {folder}: {error.strerror}", "FEEDLOOM_DATA_DIR") from None
 
 
+def flush(path: Path) -> None:
+    """Put a file, or the names in a folder, on disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def key_path(folder: Path) -> Path:
     return folder / "admin.key"
 

@@ -19,9 +19,9 @@ from feedloom.exporting.format import (
     Progress,
     RecordRow,
     checksum,
-    flush,
 )
 from feedloom.exporting.restore import check_whole
+from feedloom.folder import flush
 from feedloom.model.errors import Refused
 from feedloom.model.ids import time_at
 from feedloom.runtime.context import Context

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from feedloom.exporting.format import FILES, FileRow, checksum, flush
+from feedloom.exporting.format import FILES, FileRow, checksum
+from feedloom.folder import flush
 from feedloom.model.errors import NotFound
 from feedloom.model.media import COMPLETED
 from feedloom.ports.files import Files

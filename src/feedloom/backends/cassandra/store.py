@@ -15,10 +15,11 @@ from feedloom.model.edges import Edge, Relation, Side
 from feedloom.model.errors import TooLarge, Unavailable
 from feedloom.model.ids import MAX_ID
 from feedloom.model.records import Key, Kind
-from feedloom.ports.store import COMMIT_MS, Backlog, Claimed
+from feedloom.ports.store import COMMIT_MS, FAR_ENDS_A_PART, Backlog, Claimed
 
 QUEUE_SHARDS = 64  # each process adds to one, so that writers seldom wait for one another
 CLAIM_SECONDS = 10
+BUCKETS_AT_ONCE = 8
 
 _Commit = tuple[float, Sequence[Change | Finished]]
 
@@ -79,6 +80,20 @@ class CassandraStore:
             if len(found) == limit:
                 after, before = (after, found[-1][0]) if rising else (found[-1][0], before)
         return found
+
+    async def far_ends(self, side: Side, nodes: Sequence[int]) -> AsyncIterator[tuple[int, list[int]]]:
+        """Bucket by bucket, in the driver's own pages."""
+        select, size = "SELECT other FROM items WHERE part = ?", FAR_ENDS_A_PART
+
+        async def read(bucket: Bucket) -> list[list[int]]:
+            return [[other for (other,) in rows] async for rows in self._session.pages(select, bucket.part, size=size)]
+
+        buckets = await read_buckets(self._session, nodes, [str(side.number)])
+        for start in range(0, len(buckets), BUCKETS_AT_ONCE):
+            some = buckets[start : start + BUCKETS_AT_ONCE]
+            for bucket, parts in zip(some, await asyncio.gather(*map(read, some)), strict=True):
+                for part in parts:
+                    yield bucket.node, part
 
     async def linked(self, relation: Relation, source: int, targets: Sequence[int]) -> set[int]:
         keys = {edge_key(relation, source, target): target for target in targets}

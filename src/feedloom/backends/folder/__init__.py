@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
 
+from feedloom.folder import flush
 from feedloom.model.errors import Invalid, NotFound, Unavailable
 
 CHUNK_BYTES = 256 << 10
@@ -47,11 +48,7 @@ class FolderFiles:
         path.parent.mkdir(parents=True, exist_ok=True)
         Path(draft.name).replace(path)
         for parent in path.relative_to(self._root).parents:
-            folder = os.open(self._root / parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+            flush(self._root / parent)
 
     async def size(self, name: str) -> int | None:
         with _on_disk(), suppress(FileNotFoundError):
