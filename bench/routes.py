@@ -34,7 +34,8 @@ def routes(work: Path, options: Namespace) -> Iterator[Row]:
         for name, calls in _calls(site, work, random.Random(options.seed)):
             times = [timed_ms(site.each, [call]) for call in calls]
             yield name, f"{median(times):.1f} ms, at most {max(times):.0f}", ""
-        for command in (["verify"], ["export", work / "export"], ["rebuild", "counters"]):
+        rebuilds = (["rebuild", what] for what in ("counters", "timelines", "trends", "search"))
+        for command in (["verify"], ["export", work / "export"], *rebuilds):
             seconds, mb = site.run(*command)
             yield " ".join(each for each in command if isinstance(each, str)), f"{seconds:.0f} s, {mb:,.0f} MB", ""
         yield "peak memory of the server", f"{site.peak_mb():,.0f} MB", ""

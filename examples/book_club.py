@@ -45,13 +45,13 @@ def review(feedloom: Feedloom, number: int, member: str, book: str, text: str) -
 
 def main(url: str, admin_key: str) -> None:
     feedloom = Feedloom(url, admin_key)
-    for member in ("reader", "critic"):
+    for member in ("bookworm", "reviewer"):
         feedloom.call("POST", "/users", body={"handle": member}, key=f"member-{member}")
-    feedloom.call("POST", "/users/@critic/follow", "reader")
+    feedloom.call("POST", "/users/@reviewer/follow", "bookworm")
 
-    review(feedloom, 1, "critic", "Moby-Dick", "Too much about whales.")
-    since = feedloom.call("GET", "/feed", "reader")["sinceCursor"]
-    review(feedloom, 2, "critic", "Middlemarch", "Not a whale in sight. #bliss")
+    review(feedloom, 1, "reviewer", "Moby-Dick", "Too much about whales.")
+    since = feedloom.call("GET", "/feed", "bookworm")["sinceCursor"]
+    review(feedloom, 2, "reviewer", "Middlemarch", "Not a whale in sight. #bliss")
 
     while feedloom.call("GET", "/admin/status")["backlog"]:  # only so that this script prints the same each time
         time.sleep(0.05)
@@ -60,9 +60,11 @@ def main(url: str, admin_key: str) -> None:
         ("feed", "/feed", {"limit": 1}),
         ("found", "/search/posts", {"q": "#bliss"}),
     ]:
-        for post in feedloom.walk(path, "reader", **query):
+        for post in feedloom.walk(path, "bookworm", **query):
             print(f"{title}: @{post['author']['handle']}: {post['text']}")
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        raise SystemExit(__doc__)
     main(*sys.argv[1:])

@@ -67,6 +67,6 @@ def test_the_first_steps_work_as_written(launch, tmp_path, page, expected):
 def test_the_example_application_runs_and_can_run_again(launch):
     line = [sys.executable, ROOT / "examples/book_club.py", launch("serve", "--port", 0).url, ADMIN_KEY]
     first, second = (subprocess.check_output(line, text=True, env={"no_proxy": "*"}).splitlines() for _ in range(2))
-    bliss, whales = "@critic: Not a whale in sight. #bliss", "@critic: Too much about whales."
+    bliss, whales = "@reviewer: Not a whale in sight. #bliss", "@reviewer: Too much about whales."
     assert first == [f"new: {bliss}", f"feed: {bliss}", f"feed: {whales}", f"found: {bliss}"]
     assert second == first[1:]

@@ -87,7 +87,7 @@ async def open_context(
 def open_store(settings: Settings, clock: Clock) -> AbstractAsyncContextManager[Store]:
     match _scheme(settings.store_url):
         case "":
-            return open_sqlite(settings.data_dir / "feedloom.db", clock.now, (settings.memory_mb << 20) // 6)
+            return open_sqlite(settings.store_file, clock.now, (settings.memory_mb << 20) // 6)
         case "postgresql" | "postgres":
             with _extra("postgres"):
                 from feedloom.backends.postgres import open_postgres

@@ -10,6 +10,8 @@ from tempfile import NamedTemporaryFile
 
 from feedloom.model.errors import Refused
 
+_LOCK = "server.lock"
+
 
 def prepare(folder: Path) -> None:
     try:
@@ -47,7 +49,7 @@ def admin_key(folder: Path) -> str:
 @contextmanager
 def serving_from(folder: Path, alone: bool, url: str) -> Iterator[None]:
     """Hold the folder's lock, which the system frees however this process ends."""
-    with (folder / "server.lock").open("a+") as file:
+    with (folder / _LOCK).open("a+") as file:
         try:
             fcntl.flock(file, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -64,10 +66,17 @@ def serving_from(folder: Path, alone: bool, url: str) -> Iterator[None]:
 
 def lone_server(folder: Path) -> str | None:
     """The address of the server that has this folder to itself, if one is running."""
-    with (folder / "server.lock").open("a+") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            file.seek(0)
-            return file.read()
-    return None
+    return (folder / _LOCK).read_text() if _keeps_out(folder, fcntl.LOCK_SH) else None
+
+
+def serves_a_cluster(folder: Path) -> bool:
+    return _keeps_out(folder, fcntl.LOCK_EX) and not _keeps_out(folder, fcntl.LOCK_SH)
+
+
+def _keeps_out(folder: Path, kind: int) -> bool:
+    try:
+        with (folder / _LOCK).open() as file:
+            fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except (FileNotFoundError, NotADirectoryError, BlockingIOError) as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -41,6 +41,16 @@ class Settings(Struct, frozen=True, kw_only=True):
         """Whether several processes can serve together."""
         return bool(self.store_url and self.cache_url)
 
+    @property
+    def store_file(self) -> Path:
+        return self.data_dir / "feedloom.db"
+
+    @property
+    def store_name(self) -> str:
+        """For people to read. A URL holds a password, so only its kind is given."""
+        kind = self.store_url.partition(":")[0][:10]
+        return f"FEEDLOOM_STORE_URL ({kind})" if kind else str(self.store_file.absolute())
+
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self:
         values = {}

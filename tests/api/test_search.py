@@ -143,6 +143,7 @@ def test_since_and_until(site):
 @pytest.mark.parametrize(
     ("params", "field"),
     [
+        ({"query": "kite"}, "q"),
         ({"q": "since:soon"}, "q"),
         ({"q": "a" * 501}, "q"),
         ({"q": "熱" * 201}, "q"),

@@ -8,6 +8,7 @@ import pytest
 from feedloom.exporting import format as export_format
 from feedloom.exporting.export import export_to
 from feedloom.exporting.restore import restore_from
+from feedloom.folder import serving_from
 from feedloom.model.edges import Relation
 from feedloom.model.errors import Refused, Unavailable
 from feedloom.model.records import Kind
@@ -106,6 +107,29 @@ def test_neither_command_writes_over_anything(site, tmp_path):
         with pytest.raises(Refused, match="is not empty"):
             act(site, folder)
     assert rows(site) == before
+
+
+@pytest.mark.parametrize("line", [["export", "backup"], ["verify"]])
+def test_a_command_in_the_wrong_folder_says_that_there_is_no_store(tmp_path, monkeypatch, line):
+    monkeypatch.chdir(tmp_path)
+    result = command(*line)
+    assert (result.returncode, "there is no store at" in result.stderr, list(tmp_path.iterdir())) == (1, True, [])
+
+
+def test_a_command_without_the_urls_of_the_cluster_on_its_folder_is_refused(site, tmp_path):
+    site.stop()
+    with serving_from(tmp_path / "data", alone=False, url=""):
+        result = command("export", tmp_path / "backup", data_dir=tmp_path / "data")
+    site.start()
+    assert (result.returncode, "a cluster is running" in result.stderr) == (1, True)
+
+
+def test_an_export_that_cannot_reach_the_uploaded_files_is_refused(site, tmp_path):
+    populate(site)
+    shutil.rmtree(tmp_path / "data" / "files")
+    with pytest.raises(Refused, match="files are not here"):
+        export(site, tmp_path / "backup")
+    assert not (tmp_path / "backup" / export_format.MANIFEST).exists()
 
 
 def test_a_restore_that_was_cut_short_blocks_the_store_until_it_is_run_again(site, empty, tmp_path):

@@ -45,6 +45,8 @@ def _as_problem(error: Exception) -> Problem:
             named = re.search(r"field `(.{1,80})`", message)
             field = named[1] if named else str(where.get("key", "body"))
             return Invalid(message[:200], "body" if field == "data" and not named else field)
+        case ValidationException() if missing := re.match(r"Missing required query parameter '(\w+)'", error.detail):
+            return Invalid("is missing", missing[1])
         case RecursionError():
             return Invalid("nested too deeply", "body")
         case UnicodeDecodeError():

@@ -24,7 +24,7 @@ def export(folder: Path, /) -> None:
         A new or empty folder.
     """
     with _working_in(folder) as progress:
-        manifest = with_context(lambda ctx: export_to(ctx, folder, progress))
+        manifest = with_context(lambda ctx: export_to(ctx, folder, progress), needs_data=True)
     print(f"Exported {_summary(manifest)} to {folder}")
 
 
@@ -39,6 +39,7 @@ def restore(folder: Path, /) -> None:
     with _working_in(folder) as progress:
         manifest, left_out = with_context(lambda ctx: restore_from(ctx, folder, progress))
     print(f"Restored {_summary(manifest)}, exported at {manifest.started}")
+    print("An export has no admin key: to keep yours, copy admin.key or set FEEDLOOM_ADMIN_KEY")
     if left_out:
         print(f"{left_out:,} rows were left out, as the users or posts that they belong to were not in the export")
 

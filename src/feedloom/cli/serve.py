@@ -106,13 +106,13 @@ def _serve_one(settings: Settings, address: tuple[str, int], consumers: bool, fi
 
     async def announce(_: Context) -> None:
         if first:
-            print(_WELCOME.format(url=url, key=key, folder=settings.data_dir), flush=True)
+            print(_WELCOME.format(url=url, key=key, store=settings.store_name), flush=True)
 
     uvloop.run(run_process(settings, address, consumers, announce))
 
 
 _WELCOME = """\
-Feedloom is serving at {url} from {folder}. The API is described at {url}/docs
+Feedloom is serving at {url} from {store}. The API is described at {url}/docs
 
 Make a user, post for them and read their feed, with the admin key:
 

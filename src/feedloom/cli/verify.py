@@ -43,7 +43,7 @@ def verify(*, sample: Annotated[int, Parameter(validator=validators.Number(gte=1
         print(f"{len(users):,} users checked{f' at {server}' if server else ''}, {count or 'no'} differences")
         return count
 
-    if with_context(check):
+    if with_context(check, needs_data=True):
         sys.exit(1)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Raw, json
 
-from feedloom.exporting.files import copy_out
+from feedloom.exporting.files import copy_out, find_any
 from feedloom.exporting.format import (
     EDGE_FILES,
     FILE_LIST,
@@ -48,9 +48,11 @@ async def export_to(ctx: Context, folder: Path, progress: Progress) -> Manifest:
                 rows[name] += len(batch)
                 progress(step, len(batch), None)
 
+        files_seen = False
         async for puts in ctx.store.scan_records(*RECORD_FILES):
             named = [(RECORD_FILES[p.kind], RecordRow(str(p.key), Raw(p.value), p.expires)) for p in puts if p.value]
             write("Records", named)
+            files_seen = files_seen or await find_any(ctx, puts)
         async for links in ctx.store.scan_edges(*EDGE_FILES):
             write("Edges", [(EDGE_FILES[link.relation], EdgeRow(link.source, link.target, link.at)) for link in links])
         async for copies in copy_out(ctx.files, folder):

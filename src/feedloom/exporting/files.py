@@ -1,17 +1,38 @@
 """Uploaded files, as plain copies under `files/`."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
+
+from msgspec import json
 
 from feedloom.exporting.format import FILES, FileRow, checksum
 from feedloom.folder import flush
-from feedloom.model.errors import NotFound
-from feedloom.model.media import COMPLETED
+from feedloom.model.changes import Put
+from feedloom.model.errors import NotFound, Refused
+from feedloom.model.media import COMPLETED, Media
+from feedloom.model.records import Kind
 from feedloom.ports.files import Files
+from feedloom.runtime.context import Context
+from feedloom.runtime.loading import existing
 
 AT_ONCE = 8
 CHUNK_BYTES = 1 << 20
+
+
+async def find_any(ctx: Context, records: Sequence[Put]) -> bool:
+    """Whether one of the records' files is in reach. If they have files and none is, this is the wrong storage."""
+    uploads = [json.decode(put.value, type=Media) for put in records if put.kind is Kind.MEDIA and put.value]
+    names = {media.id: media.file.name for media in uploads if media.file}
+    for name in names.values():
+        if await ctx.files.size(name) is not None:
+            return True
+    if names and await existing(ctx.store, Kind.MEDIA, names):  # and not deleted a moment ago
+        raise Refused(
+            "the store's uploaded files are not here, so the export would lack them. "
+            "Use the servers' FEEDLOOM_DATA_DIR or FEEDLOOM_MEDIA_URL"
+        )
+    return False
 
 
 async def copy_out(files: Files, folder: Path) -> AsyncIterator[list[FileRow]]:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from feedloom.actions.posts import insertion, repost_key
+from feedloom.actions.storage import require_files
 from feedloom.actions.users import registration
 from feedloom.consumers.caches import rebuild_timelines
 from feedloom.exporting.files import copy_in
@@ -145,6 +146,7 @@ class _Restore:
     async def files(self) -> None:
         for rows in self._rows(FILE_LIST, FileRow, "Files"):
             names = [row.name for row in rows if row.name.split("/")[1] not in self.ownerless_media]
+            await require_files(self.ctx, adding=True)
             await copy_in(self.ctx.files, self.folder, names)
 
     @retry(

@@ -73,7 +73,9 @@ def _bounded_lines(text: IO[str]) -> Iterator[str]:
                 raise Refused(f"line {number} is over the limit of {limits.IMPORT_LINE_LENGTH:,} characters")
             yield line
     except UnicodeDecodeError:
-        raise Refused(f"the text after line {number} is not UTF-8; save the file as UTF-8") from None
+        raise Refused(
+            f"the text from line {number + 1} on is not all UTF-8; save it as such, in Excel as CSV UTF-8"
+        ) from None
     except (EOFError, zlib.error) as error:
         raise Refused(str(error)) from None
 
