@@ -9,6 +9,7 @@ import traceback
 from drills import backends, processes  # noqa: F401 (they register their drills)
 from drills.harness import DRILLS, run
 from drills.soak import soak
+from feedloom.tuning import allow_open_files
 
 
 async def run_all(names: list[str]) -> bool:
@@ -33,5 +34,6 @@ soaking = options.names == ["soak"]
 if not soaking and (unknown := set(options.names) - DRILLS.keys()):
     parser.error(f"no such drill: {', '.join(unknown)}")
 chosen = options.names or [name for name in sorted(DRILLS) if DRILLS[name].quick or not options.quick]
+allow_open_files(4_096)  # the rebuild storm has a connection for each reader
 signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # so that the servers are ended too
 sys.exit(not asyncio.run(soak(options.minutes) if soaking else run_all(chosen)))

@@ -78,7 +78,7 @@ async def valkey_failover(site: Site, crowd: Crowd):
     return await crowd.recovery(killed), f"the new primary had missed {missed // 1_000:,} kB; {all_served(crowd)}"
 
 
-@drill("postgres valkey", "serve", timeline_size=10_000)
+@drill("postgres valkey", "serve", timeline_size=10_000, celebrity_threshold=1_000)
 async def rebuild_storm(site: Site, crowd: Crowd):
     """Timelines are long, so that rebuilds are slow enough to reach their bound."""
     client, chance = crowd.client, random.Random(2)
@@ -112,12 +112,12 @@ async def rebuild_storm(site: Site, crowd: Crowd):
     site.valkey().flushall()
 
     async def all_whole() -> bool:
-        await for_each(readers, read, 500)
+        await for_each(readers, read, len(readers))
         return len(whole) == len(readers)
 
     await until(all_whole, "every feed to be whole")
     assert client.met["partial"], "the bound on rebuilds was never reached"
-    seen = f"1,500 readers on 500 connections; partial pages: {client.met['partial']:,}; {all_served(crowd)}"
+    seen = f"1,500 readers at once; partial pages: {client.met['partial']:,}; {all_served(crowd)}"
     return time.monotonic() - lost, seen
 
 
