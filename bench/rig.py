@@ -74,6 +74,11 @@ def baseline(module: str, **env: str) -> Iterator[str]:
         yield url
 
 
+def _peak_mb(pid: int) -> float:
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0  # one that has just ended has none
+
+
 def _route(path: str) -> str:
     return path if path.startswith("/") else f"/api/v1/{path}"
 
@@ -92,10 +97,12 @@ class Feedloom:
         began = time.perf_counter()
         command = [sys.executable, "-m", "feedloom", *map(str, arguments)]
         process = subprocess.Popen(command, env=self.env, stdout=sys.stderr)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-        assert status == 0, f"{arguments} failed"
-        return time.perf_counter() - began, usage.ru_maxrss / 1024
+        peak = 0.0
+        while process.poll() is None:  # the usage that `wait4` gives starts from this process's own
+            peak = max(peak, _peak_mb(process.pid))
+            time.sleep(0.05)
+        assert process.returncode == 0, f"{arguments} failed"
+        return time.perf_counter() - began, peak
 
     @contextmanager
     def serve(self) -> Iterator[None]:
@@ -118,7 +125,7 @@ class Feedloom:
             time.sleep(0.1)
 
     def peak_mb(self) -> float:
-        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1]) / 1024
+        return _peak_mb(self.pid)
 
     def each(self, calls: Iterable[tuple]) -> list[bytes]:
         """Make many calls with the admin key, each `(method, path, user)` and perhaps a body, faster than httpx can."""
