@@ -54,9 +54,8 @@ async def open_sqlite(path: Path, now: Callable[[], int], cache_bytes: int) -> A
 
 def _connect(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
-    connection.executescript(
-        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;PRAGMA mmap_size = 0; PRAGMA journal_size_limit = 67108864"
-    )
+    # The file is not mapped: a reader would have to map it anew after every commit.
+    connection.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864")
     return connection
 
 
