@@ -54,8 +54,9 @@ def _unsettled(page: Page[Entry], supply: Supply, settled: int) -> list[int]:
     if not page.items or page.items[0].id <= settled:
         return []
     ids = [entry.id for entry in page.items]
-    if page.position > settled and len(ids) < REMEMBERED:
-        ids += (merge.newest(supply.windows, page.position, REMEMBERED - len(ids)) or [()])[0]
+    room = REMEMBERED - len(ids)
+    if page.position > settled and room > 0 and (below := merge.newest(supply.windows, page.position, room)):
+        ids += below[0]
     return ids[:REMEMBERED]
 
 

@@ -38,7 +38,8 @@ class _Rows:
         self._sorted: NDArray[np.int64] | None = None
 
     def take(self, reader: int) -> int:
-        self.owners[row := self.free.pop()], self._sorted = reader, None
+        row = self.free.pop()
+        self.owners[row], self._sorted = reader, None
         return row
 
     def give_back(self, row: int) -> None:
