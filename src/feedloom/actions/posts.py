@@ -49,7 +49,7 @@ def repost_key(user: int, post: int) -> str:
     return f"{user}:{post}"
 
 
-async def publish_post(ctx: Context, viewer: Viewer, author: Profile, new: NewPost, retry: Retry | None) -> Card:
+async def publish_post(ctx: Context, author: Profile, new: NewPost, retry: Retry | None) -> Card:
     """Returns the post as it first stood, also to a retry that comes after an edit or a delete."""
     check_text(new.text, ctx.settings.max_post_length, may_be_empty=bool(new.media_ids))
     check_length(new.location or "", limits.LOCATION_LENGTH, "location")
@@ -60,6 +60,7 @@ async def publish_post(ctx: Context, viewer: Viewer, author: Profile, new: NewPo
     async def build(made: int) -> Commit:
         post.id = made
         if new.reply_to is not None:
+            viewer = await ctx.memo.viewers.one(author.id)
             answered = (await find_post(ctx, viewer, parent, "replyTo")).post
             post.reply_to, post.reply_to_author = answered.id, answered.author
         post.media, uses = await attach(ctx, author.id, new.media_ids or (), "mediaIds")

@@ -33,9 +33,9 @@ async def admit(ctx: Context, scope: HTTPScope) -> Caller:
         if route in SIGNING_IN or (caller.profile and route[0] == "PATCH" and route[1].startswith("/api/v1/users/")):
             await _count(ctx, "sign-ins", _address(ctx, scope), limits.SIGN_INS_PER_MINUTE)
         elif caller.profile and route[0] in ("GET", "HEAD"):
-            await _count(ctx, "reads", caller.viewer.id, limits.READS_PER_MINUTE)
+            await _count(ctx, "reads", caller.profile.id, limits.READS_PER_MINUTE)
         elif caller.profile:
-            await _count(ctx, "writes", caller.viewer.id, limits.WRITES_PER_MINUTE)
+            await _count(ctx, "writes", caller.profile.id, limits.WRITES_PER_MINUTE)
     return caller
 
 

@@ -45,8 +45,13 @@ class Call(Request[Any, Any, Any]):
         return cast(Caller, self.scope["state"]["caller"])
 
     @property
+    def viewer(self) -> Viewer:
+        return cast(Viewer, self.scope["state"]["viewer"])
+
+    @property
     def me(self) -> Viewer:
-        return self.caller.as_user()
+        self.caller.as_user()
+        return self.viewer
 
     async def any_user(self, name: str) -> Profile:
         """Whoever the name stands for. Only for acts that tell the caller nothing about them."""
@@ -54,14 +59,14 @@ class Call(Request[Any, Any, Any]):
 
     async def visible_user(self, name: str) -> Profile:
         profile = await self.any_user(name)
-        if sees_profile(self.caller.viewer, profile) or self.caller.operator:
+        if sees_profile(self.viewer, profile) or self.caller.operator:
             return profile
         raise no_such_user()
 
     async def own_user(self, name: str) -> Profile:
         """The caller's own account, or with the admin key anyone's."""
         profile = await self.visible_user(name)
-        if profile.id != self.caller.viewer.id and not self.caller.operator:
+        if profile.id != self.viewer.id and not self.caller.operator:
             raise Forbidden("this is someone else's account", "user")
         return profile
 
@@ -76,20 +81,21 @@ class Call(Request[Any, Any, Any]):
         if not (key := self.headers.get("idempotency-key")):
             return None
         check_length(key, limits.KEY_LENGTH, "Idempotency-Key")
-        owner = self.caller.viewer.id or ("admin" if self.caller.admin else "anyone")
+        caller = self.caller
+        owner = caller.profile.id if caller.profile else "admin" if caller.admin else "anyone"
         return Retry(
             f"{owner}:{digest_of(key)}", digest_of(encode([self.scope["path"], *asked], order="sorted").decode())
         )
 
     async def post_reply(self, entry: Entry) -> Response[Any]:
-        return json_response(await render.posts(self.ctx, self.caller.viewer, [entry]))
+        return json_response(await render.posts(self.ctx, self.viewer, [entry]))
 
     async def post_list(self, page: Page[Entry]) -> Response[Any]:
-        items = await render.posts(self.ctx, self.caller.viewer, page.items)
+        items = await render.posts(self.ctx, self.viewer, page.items)
         return json_response(render.listing(items, page.position if page.more else None))
 
     async def users(self, profiles: Sequence[User]) -> list[shapes.User]:
-        viewer = self.caller.viewer
+        viewer = self.viewer
         return [render.user(self.ctx, viewer, each) for each in await accounts_of(self.ctx, viewer, profiles)]
 
     async def user_list(self, page: Page[Profile]) -> shapes.UserList:

@@ -26,7 +26,7 @@ async def answer(ctx: Context, caller: Caller, scope: HTTPScope, receive: Receiv
     method, path = scope["method"], scope["path"]
     if method == "GET" and path == feed.PATH and (asked := feed.parse_query(scope["query_string"])):
         scope["path_template"] = path
-        return 200, await feed.feed_json(ctx, caller.as_user(), asked)
+        return 200, await feed.feed_json(ctx, await ctx.memo.viewers.one(caller.as_user().id), asked)
     if method == "POST" and path == _POSTS:
         scope["path_template"], scope["route_handler"] = path, posts.publish_post
         request = Call(scope, receive)
@@ -34,9 +34,9 @@ async def answer(ctx: Context, caller: Caller, scope: HTTPScope, receive: Receiv
             new = _decode_post(await request.body())
         except DecodeError:
             return None
-        return 201, await render.posts(ctx, caller.viewer, [await posts.publish(request, new)])
+        return 201, render.unmarked(ctx, await posts.publish(request, new))
     if method == "POST" and (liked := _LIKE.fullmatch(path)):
         scope["path_template"] = f"{_POSTS}/{{postId}}/like"
-        await like_post(ctx, caller.as_user(), post_number(liked[1]))
+        await like_post(ctx, await ctx.memo.viewers.one(caller.as_user().id), post_number(liked[1]))
         return 204, b""
     return None

@@ -42,6 +42,7 @@ from feedloom.api.problems import problem_response
 from feedloom.logs import REQUEST_ID
 from feedloom.model import limits
 from feedloom.model.errors import Invalid
+from feedloom.reads.callers import viewer_of
 from feedloom.runtime.context import Context
 
 ROUTES: list[ControllerRouterHandler] = [
@@ -89,7 +90,8 @@ def gateway(ctx: Context, routes: Litestar) -> ASGIApp:
             answer = None
             if scope["path"].startswith(GUARDED):
                 caller = scope["state"]["caller"] = await admit(ctx, scope)
-                answer = await direct.answer(ctx, caller, scope, receive)
+                if (answer := await direct.answer(ctx, caller, scope, receive)) is None:
+                    scope["state"]["viewer"] = await viewer_of(ctx, caller)
             if answer is None:
                 return await routes(scope, receive, partial(_send_recorded, ctx, scope, began, send))
             status, body = answer

@@ -64,7 +64,7 @@ async def unmute(request: Call, user: UserName) -> None:
 def _listing(name: str, side: Side, public: bool = False) -> HTTPRouteHandler:
     @get(f"/{{user:str}}/{name}", operation_id=f"list_{name.replace('-', '_')}", summary=f"List {name}")
     async def handler(request: Call, user: UserName, cursor: Cursor = None, limit: Limit = LIMIT) -> shapes.UserList:
-        viewer = request.caller.viewer if public else await request.oneself(user)
+        viewer = request.viewer if public else await request.oneself(user)
         owner = await request.visible_user(user)
         return await request.user_list(await users_on(request.ctx, viewer, side, owner, parse_position(cursor), limit))
 

@@ -5,8 +5,8 @@ from litestar.params import JSONBody
 
 from feedloom.actions import posts
 from feedloom.actions.posts import NewPost, PostEdit
-from feedloom.api import shapes
-from feedloom.api.call import CREATES, LIMIT, Call, Cursor, Limit, Me, PostId, UserName, post_number
+from feedloom.api import render, shapes
+from feedloom.api.call import CREATES, LIMIT, Call, Cursor, Limit, Me, PostId, UserName, json_response, post_number
 from feedloom.model import limits
 from feedloom.model.views import Entry
 from feedloom.reads.posts import ancestors_of, find_post, likes_of, posts_of, replies_to
@@ -14,19 +14,19 @@ from feedloom.rules.cursors import parse_position
 
 
 async def publish(request: Call, new: NewPost) -> Entry:
-    author = await request.any_user("me")
-    card = await posts.publish_post(request.ctx, request.me, author, new, request.retry(new))
+    author = request.caller.as_user()
+    card = await posts.publish_post(request.ctx, author, new, request.retry(new))
     return Entry(card.id, card, author)
 
 
 @post("/posts", opt=CREATES, request_max_body_size=limits.BODY_BYTES)  # also when it is called directly
 async def publish_post(request: Call, data: JSONBody[NewPost]) -> Response[shapes.Post]:
-    return await request.post_reply(await publish(request, data))
+    return json_response(render.unmarked(request.ctx, await publish(request, data)))
 
 
 @get("/posts/{postId:str}")
 async def get_post(request: Call, post_id: PostId) -> Response[shapes.Post]:
-    return await request.post_reply(await find_post(request.ctx, request.caller.viewer, post_number(post_id)))
+    return await request.post_reply(await find_post(request.ctx, request.viewer, post_number(post_id)))
 
 
 @patch("/posts/{postId:str}")
@@ -39,7 +39,7 @@ async def edit_post(request: Call, post_id: PostId, data: JSONBody[PostEdit]) ->
 @delete("/posts/{postId:str}")
 async def delete_post(request: Call, post_id: PostId) -> None:
     """The admin key, acting for no one, can delete any post."""
-    await posts.delete_post(request.ctx, request.caller.viewer, post_number(post_id), request.caller.operator)
+    await posts.delete_post(request.ctx, request.viewer, post_number(post_id), request.caller.operator)
 
 
 @get("/posts/{postId:str}/replies")
@@ -47,7 +47,7 @@ async def list_replies(
     request: Call, post_id: PostId, cursor: Cursor = None, limit: Limit = LIMIT
 ) -> Response[shapes.PostList]:
     """Direct replies, oldest first."""
-    page = await replies_to(request.ctx, request.caller.viewer, post_number(post_id), parse_position(cursor, 0), limit)
+    page = await replies_to(request.ctx, request.viewer, post_number(post_id), parse_position(cursor, 0), limit)
     return await request.post_list(page)
 
 
@@ -57,7 +57,7 @@ async def list_ancestors(
 ) -> Response[shapes.PostList]:
     """The posts that lead to this one, oldest first. The cursor leads further up."""
     start = parse_position(cursor, post_number(post_id))
-    return await request.post_list(await ancestors_of(request.ctx, request.caller.viewer, start, limit))
+    return await request.post_list(await ancestors_of(request.ctx, request.viewer, start, limit))
 
 
 @post("/posts/{postId:str}/like", status_code=204)
@@ -86,9 +86,7 @@ async def list_posts(
 ) -> Response[shapes.PostList]:
     """A profile's posts, replies and reposts."""
     author = await request.visible_user(user)
-    return await request.post_list(
-        await posts_of(request.ctx, request.caller.viewer, author, parse_position(cursor), limit)
-    )
+    return await request.post_list(await posts_of(request.ctx, request.viewer, author, parse_position(cursor), limit))
 
 
 @get("/users/{user:str}/likes")

@@ -92,7 +92,7 @@ async def posts(ctx: Context, viewer: Viewer, entries: Sequence[Entry]) -> bytes
         [
             entry.json
             if entry.json and not ((liked and entry.id in liked) or (reposted and entry.id in reposted))
-            else _unmarked(ctx, entry)[: -len(_UNMARKED)] + _ENDINGS[entry.post.id in liked][entry.post.id in reposted]
+            else unmarked(ctx, entry)[: -len(_UNMARKED)] + _ENDINGS[entry.post.id in liked][entry.post.id in reposted]
             for entry in entries
         ]
     )
@@ -104,11 +104,11 @@ def listing(items: bytes, cursor: object, more_fields: bytes = b"") -> bytes:
     return b'{"items":[%b],"nextCursor":%b%b}' % (items, following, more_fields)
 
 
-def _unmarked(ctx: Context, entry: Entry) -> bytes:
+def unmarked(ctx: Context, entry: Entry) -> bytes:
     """The entry for a viewer who has neither liked nor reposted it."""
     if entry.original and entry.reposter:
         repost = b',"repostedBy":%b,"repostId":"%d"' % (_author_json(ctx, entry.reposter), entry.id)
-        return _unmarked(ctx, entry.original)[: -len(_UNMARKED)] + repost + _UNMARKED
+        return unmarked(ctx, entry.original)[: -len(_UNMARKED)] + repost + _UNMARKED
     if not entry.json:
         fixed = encode(content(ctx, entry.post))[:-1]
         entry.json = b'%b,"author":%b%b' % (fixed, _author_json(ctx, entry.author), _UNMARKED)

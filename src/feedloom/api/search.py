@@ -22,7 +22,7 @@ async def search_posts(
     request: Call, q: Text, order: FromQuery[Order] = "top", cursor: Cursor = None, limit: Limit = LIMIT
 ) -> Response[shapes.PostList]:
     """`latest` needs every word. `top` ranks those posts, and then the ones that have only some of the words."""
-    viewer = request.caller.viewer
+    viewer = request.viewer
     found = await search.search_posts(request.ctx, viewer, q, order, cursor, limit)
     return json_response(render.listing(await render.posts(request.ctx, viewer, found.items), found.cursor))
 
@@ -35,7 +35,7 @@ async def search_users(
     limit: Limit = LIMIT,
 ) -> shapes.UserList:
     """The exact handle first, then accounts that you follow, then those with the most followers."""
-    found = await search.search_users(request.ctx, request.caller.viewer, q, cursor, limit)
+    found = await search.search_users(request.ctx, request.viewer, q, cursor, limit)
     return shapes.UserList(items=await request.users(found.items), next_cursor=found.cursor)
 
 
@@ -43,7 +43,7 @@ async def search_users(
 async def search_tweets(
     request: Call, q: Text, order: FromQuery[Order] = "top", cursor: Cursor = None, limit: Limit = LIMIT
 ) -> TweetList:
-    found = await search.search_posts(request.ctx, request.caller.viewer, q, order, cursor, limit)
+    found = await search.search_posts(request.ctx, request.viewer, q, order, cursor, limit)
     return tweet_list(request.ctx, found.items, found.cursor)
 
 

@@ -23,7 +23,7 @@ class Credentials(Struct, forbid_unknown_fields=True):
 async def create_user(request: Call, data: JSONBody[NewUser]) -> shapes.User:
     """Needs the admin key unless sign-up is open."""
     user = await users.create_user(request.ctx, request.caller, data, request.retry(replace(data, password=None)))
-    return render.user(request.ctx, request.caller.viewer, Account(user, Totals(0, 0, 0)))
+    return render.user(request.ctx, request.viewer, Account(user, Totals(0, 0, 0)))
 
 
 @get("/users/{user:str}")

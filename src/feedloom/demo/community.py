@@ -10,14 +10,14 @@ from feedloom.actions import graph, media, posts, users
 from feedloom.api.feed import FeedQuery, latest_page
 from feedloom.demo import pictures
 from feedloom.demo.script import CHATTER, PEOPLE, Person, Thread
-from feedloom.model.views import STRANGER, Viewer
+from feedloom.model.views import Viewer
 from feedloom.ports.files import in_one_chunk
 from feedloom.reads.callers import Caller
 from feedloom.reads.users import look_up_user
 from feedloom.runtime.context import Context
 
 CROWD_SIZE = 60
-OPERATOR = Caller(True, None, STRANGER)
+OPERATOR = Caller(True, None)
 FRIENDS = [person for person in PEOPLE.cast[1:] if not (person.picture or person.private)]
 
 
@@ -102,7 +102,7 @@ async def _say(ctx: Context, handle: str, text: str, reply_to: int = 0, scenes: 
     author = await look_up_user(ctx, f"@{handle}")
     uploads = (_upload(ctx, author.id, partial(pictures.scene, name), text, alt) for name, alt in scenes)
     new = posts.NewPost(text, str(reply_to) if reply_to else None, media_ids=list(await asyncio.gather(*uploads)))
-    return (await posts.publish_post(ctx, await viewer_of(ctx, handle), author, new, None)).id
+    return (await posts.publish_post(ctx, author, new, None)).id
 
 
 async def _upload(ctx: Context, owner: int, draw: Callable[[Random], bytes], seed: str, alt: str = "") -> str:

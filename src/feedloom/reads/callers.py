@@ -12,11 +12,8 @@ from feedloom.runtime.context import Context
 
 
 class Caller(Struct, frozen=True, gc=False):
-    """The admin key sees posts as a stranger does, unless it acts for someone."""
-
     admin: bool
     profile: Profile | None
-    viewer: Viewer
     token: int = 0
 
     @property
@@ -24,23 +21,23 @@ class Caller(Struct, frozen=True, gc=False):
         """The admin key, acting for no one."""
         return self.admin and self.profile is None
 
-    def as_user(self) -> Viewer:
+    def as_user(self) -> Profile:
         if self.profile is None:
             raise Invalid("this route acts for a user: send a user's token, or name one beside the admin key", "Act-As")
-        return self.viewer
+        return self.profile
 
     def require_admin(self) -> None:
         if not self.admin:
             raise Forbidden("this needs the admin key", "Authorization")
 
 
-ANONYMOUS = Caller(False, None, STRANGER)
+ANONYMOUS = Caller(False, None)
 
 
 async def identify(ctx: Context, secret: str, act_as: str | None) -> Caller:
     if compare_digest(secret.encode(), ctx.settings.admin_key.encode()):
         if act_as is None:
-            return Caller(True, None, STRANGER)
+            return Caller(True, None)
         admin, number, profile = True, 0, await look_up_user(ctx, act_as, "Act-As")
     else:
         token = await ctx.memo.tokens.one(number) if (number := token_id(secret)) else None
@@ -52,4 +49,9 @@ async def identify(ctx: Context, secret: str, act_as: str | None) -> Caller:
         admin, profile = False, found
     if profile.suspended:
         raise Forbidden("this account is suspended", "Act-As" if admin else "Authorization")
-    return Caller(admin, profile, await ctx.memo.viewers.one(profile.id), number)
+    return Caller(admin, profile, number)
+
+
+async def viewer_of(ctx: Context, caller: Caller) -> Viewer:
+    """The admin key sees posts as a stranger does, unless it acts for someone."""
+    return await ctx.memo.viewers.one(caller.profile.id) if caller.profile else STRANGER

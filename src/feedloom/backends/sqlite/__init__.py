@@ -9,7 +9,7 @@ import fcntl
 import re
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
 from functools import lru_cache
@@ -82,12 +82,12 @@ def _dialect(sql: str) -> str:
 
 class _Connection:
     def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+        self.connection = connection
 
     async def fetch(self, sql: str, *parameters: object) -> Sequence[Row]:
         values = [json.encode(each).decode() if type(each) is list else each for each in parameters]
         try:
-            return self._connection.execute(_dialect(sql), values).fetchall()
+            return self.connection.execute(_dialect(sql), values).fetchall()
         except sqlite3.DatabaseError as error:
             if type(error) in _FAULTS_OF_THE_FILE:
                 raise Unavailable(f"the store failed: {error}") from error
@@ -95,23 +95,27 @@ class _Connection:
 
     async def run_each(self, sql: str, rows: Sequence[Row]) -> None:
         if rows:
-            self._connection.executemany(_dialect(sql), rows)
+            self.connection.executemany(_dialect(sql), rows)
 
     async def changed_by(self, sql: str, rows: Sequence[Row]) -> Sequence[Row]:
-        execute, statement = self._connection.cursor().execute, _dialect(sql)
+        execute, statement = self.connection.cursor().execute, _dialect(sql)
         return [row for row in rows if execute(statement, row).rowcount]
 
 
-class _Database(_Connection):
+class _Database:
     row_lock = ""
     count_shard = 0
 
     def __init__(
         self, reader: sqlite3.Connection, writer: sqlite3.Connection, lock: IO[str], thread: ThreadPoolExecutor
     ) -> None:
-        super().__init__(reader)
-        self._writer, self._lock, self._thread = writer, lock, thread
+        self._reader, self._writer = _Connection(reader), _Connection(writer)
+        self._lock, self._thread = lock, thread
         self._turn = asyncio.Lock()
+
+    def fetch(self, sql: str, *parameters: object) -> Coroutine[None, None, Sequence[Row]]:
+        """By the writer while it is free: every commit empties the other connection's cache of pages."""
+        return (self._reader if self._turn.locked() else self._writer).fetch(sql, *parameters)
 
     async def fetch_pairs(self, sql: str, *parameters: object) -> list[tuple[int, int]]:
         (columns,) = await self.fetch(f"SELECT json_group_array(at), json_group_array(other) FROM ({sql})", *parameters)
@@ -128,10 +132,10 @@ class _Database(_Connection):
         async with self._turn:
             try:
                 await self._begin()
-                yield _Connection(self._writer)
-                await in_thread(self._thread, self._writer.commit)
+                yield self._writer
+                await in_thread(self._thread, self._writer.connection.commit)
             except BaseException as error:
-                await in_thread(self._thread, self._writer.rollback)
+                await in_thread(self._thread, self._writer.connection.rollback)
                 if type(error) in _FAULTS_OF_THE_FILE:
                     raise Unavailable(f"the store cannot write: {error}") from error
                 raise
@@ -148,7 +152,7 @@ class _Database(_Connection):
         while True:
             try:
                 fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                self._writer.execute("BEGIN IMMEDIATE")
+                self._writer.connection.execute("BEGIN IMMEDIATE")
                 return
             except (BlockingIOError, sqlite3.OperationalError) as error:
                 busy = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_BUSY) & 0xFF == sqlite3.SQLITE_BUSY
