@@ -1,6 +1,7 @@
-"""Lets concurrent callers share one trip to an engine."""
+"""Work in batches: concurrent callers share one trip to an engine, and a busy process lets batches grow."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
@@ -12,12 +13,27 @@ Out = TypeVar("Out")
 MOST_WAITING = 20_000
 
 
-class Batcher(Generic[In, Out]):
-    """Runs one batch at a time. A call joins a batch that starts after it, so it sees all that came before it."""
+async def lull(most_seconds: float, step_seconds: float) -> None:
+    """Wait for a step of time in which this process is mostly idle, or until the most has passed."""
+    deadline = time.monotonic() + most_seconds
+    while (began := time.monotonic()) < deadline:
+        used = time.process_time()
+        await asyncio.sleep(step_seconds)
+        if time.process_time() - used < (time.monotonic() - began) / 2:
+            return
 
-    def __init__(self, run: Callable[[list[In]], Awaitable[Sequence[Out | Exception]]], most: int = 1_000) -> None:
-        self._run = run
-        self._most = most
+
+class Batcher(Generic[In, Out]):
+    """Runs one batch at a time. A call joins a batch that starts after it, so it sees all that came before it.
+
+    With `patience`, in seconds, a batch that follows a shared one first waits for a lull. A lone caller never waits.
+    """
+
+    def __init__(
+        self, run: Callable[[list[In]], Awaitable[Sequence[Out | Exception]]], most: int = 1_000, patience: float = 0
+    ) -> None:
+        self._run, self._most, self._patience = run, most, patience
+        self._shared = False
         self._waiting: list[tuple[In, asyncio.Future[Out]]] = []
         self._runner: asyncio.Task[None] | None = None
         self._loop = asyncio.get_running_loop()
@@ -36,8 +52,12 @@ class Batcher(Generic[In, Out]):
             await self._runner
 
     async def _drain(self) -> None:
-        while batch := self._waiting[: self._most]:
+        while self._waiting:
+            if self._patience and self._shared and len(self._waiting) < self._most:
+                await lull(self._patience, 0.001)
+            batch = self._waiting[: self._most]
             del self._waiting[: self._most]
+            self._shared = len(batch) > 1
             try:
                 results = await self._run([item for item, _ in batch])
             except Exception as error:

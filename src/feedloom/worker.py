@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import structlog
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
+from feedloom.batching import lull
 from feedloom.consumers import CONSUMERS
 from feedloom.model.errors import Unavailable
 from feedloom.model.events import Event
@@ -40,6 +41,7 @@ async def _consume(ctx: Context, consumer: Consumer, stop: asyncio.Event) -> Non
                 await asyncio.sleep(1)
             elif 0 < await work(ctx, consumer) < consumer.batch:
                 await asyncio.sleep(consumer.pause)
+                await lull(2 * consumer.pause, 0.01)
             else:
                 await asyncio.sleep(0)
         except Exception as error:

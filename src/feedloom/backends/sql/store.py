@@ -16,6 +16,7 @@ from feedloom.ports.store import COMMIT_MS, FAR_ENDS_A_PART, Backlog, Claimed
 
 SCAN_BATCH = 2_000
 NODES_AT_ONCE = 16
+PATIENCE_SECONDS = 0.015  # a transaction costs as much as several of the commits in it
 _LIVE = "(expires = 0 OR expires > $3)"
 
 _Write = tuple[float, Sequence[Change], Sequence[Claimed]]
@@ -26,7 +27,7 @@ class SqlStore:
     def __init__(self, database: Database, now: Callable[[], int]) -> None:
         self._database, self._now = database, now
         self._fetch = database.fetch
-        self._writes = Batcher[_Write, None](self._write)
+        self._writes = Batcher[_Write, None](self._write, patience=PATIENCE_SECONDS)
 
     async def close(self) -> None:
         await self._writes.idle()
