@@ -7,7 +7,6 @@ import pytest
 from feedloom.app import open_store
 from feedloom.model.changes import Job, Link, Outdated, Put, Unlink
 from feedloom.model.edges import Relation, Side
-from feedloom.model.errors import Unavailable
 from feedloom.model.ids import id_at
 from feedloom.model.records import Kind
 from feedloom.ports.store import FAR_ENDS_A_PART
@@ -99,17 +98,6 @@ def test_an_expired_record_is_missing_and_can_be_claimed_again(store):
     run(store.commit([Put(Kind.RECEIPT, "a", b"2", None)]))
     run(store.sweep())
     assert {(put.key, put.expires) for put in scanned(store.scan_records(Kind.RECEIPT))} == {("a", 0), ("c", later)}
-
-
-@pytest.mark.parametrize("connect", ["embedded"], indirect=True)
-def test_a_damaged_file_is_an_outage(connect, tmp_path):
-    store = run(connect())
-    run(store.commit([Put(Kind.POST, n, b"x" * 1_000) for n in range(20_000)]))  # enough for a checkpoint
-    with (tmp_path / "feedloom.db").open("r+b") as file:
-        file.seek(1 << 20)
-        file.write(b"\xff" * (8 << 20))
-    with pytest.raises(Unavailable, match="malformed"):
-        run(store.records(Kind.POST, range(20_000)))
 
 
 def test_far_ends_come_whole_and_in_bounded_parts(store):

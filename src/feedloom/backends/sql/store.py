@@ -17,7 +17,8 @@ from feedloom.ports.store import COMMIT_MS, FAR_ENDS_A_PART, Backlog, Claimed
 SCAN_BATCH = 2_000
 NODES_AT_ONCE = 16
 PATIENCE_SECONDS = 0.015  # a transaction costs as much as several of the commits in it
-_LIVE = "(expires = 0 OR expires > $3)"
+# With `expires > $3` SQLite would weigh the index of expiring records, and so compile the statement anew at each run.
+_LIVE = "expires NOT BETWEEN 1 AND $3"
 
 _Write = tuple[float, Sequence[Change], Sequence[Claimed]]
 """When it was asked for, what it changes, and the jobs that it finishes."""

@@ -77,7 +77,9 @@ def _prepare(path: Path) -> None:
 
 @lru_cache(512)
 def _dialect(sql: str) -> str:
-    return re.sub(r"= ANY\((\$\d+)\)", r"IN (SELECT value FROM json_each(\1))", sql).replace("$", "?")
+    """Given a bare parameter as its limit, newer versions of SQLite compile a statement anew at each run."""
+    sql = re.sub(r"= ANY\((\$\d+)\)", r"IN (SELECT value FROM json_each(\1))", sql)
+    return sql.replace("LIMIT $", "LIMIT +$").replace("$", "?")
 
 
 class _Connection:
