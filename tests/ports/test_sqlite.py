@@ -36,7 +36,7 @@ def test_a_read_does_not_see_a_transaction_that_is_under_way(store):
     assert run(store.records(Kind.POST, [1])) == [b"x"]
 
 
-def test_a_read_is_compiled_only_once(store):
+def test_a_read_is_not_compiled_anew_at_each_run(store):
     """SQLite asks the authorizer whenever it compiles a statement, which costs several times a look-up."""
 
     def read(n):
@@ -53,7 +53,8 @@ def test_a_read_is_compiled_only_once(store):
     asked = []
     store._database._writer.connection.set_authorizer(lambda *about: asked.append(about) or 0)
     read(1)
+    read(2)  # newer versions compile some twice
     assert asked
     asked.clear()
-    read(2)
+    read(3)
     assert not asked

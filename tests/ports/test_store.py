@@ -150,14 +150,14 @@ def test_an_edge_keeps_its_time_until_it_is_made_anew(store):
 
 def test_counts_are_exact_under_repeats_from_several_processes(connect):
     stores = together(connect(), connect())
-    likes = [(store, user) for user in range(1, 21) for store in stores]
-    together(*(store.commit([Link(Relation.LIKE, user, 99, at(n))]) for n, (store, user) in enumerate(likes)))
-    assert run(stores[0].counts([Side.LIKERS, Side.LIKED], [99, 1])) == [[20, 0], [0, 1]]
-    assert len(run(stores[0].edges(Side.LIKERS, [99], 99))) == 20
-    together(*(store.commit([Unlink(Relation.LIKE, user + 5, 99)]) for store, user in likes))
-    assert run(stores[1].counts([Side.LIKERS], [99])) == [[5]]
+    reposts = [(store, user) for user in range(1, 21) for store in stores]
+    together(*(store.commit([Link(Relation.REPOST, user, 99, at(n))]) for n, (store, user) in enumerate(reposts)))
+    assert run(stores[0].counts([Side.REPOSTERS, Side.REPOSTED], [99, 1])) == [[20, 0], [0, 1]]
+    assert len(run(stores[0].edges(Side.REPOSTERS, [99], 99))) == 20
+    together(*(store.commit([Unlink(Relation.REPOST, user + 5, 99)]) for store, user in reposts))
+    assert run(stores[1].counts([Side.REPOSTERS], [99])) == [[5]]
     run(stores[1].recount())
-    assert run(stores[0].counts([Side.LIKERS, Side.LIKED], [99, 1, 6])) == [[5, 0, 0], [0, 1, 0]]
+    assert run(stores[0].counts([Side.REPOSTERS, Side.REPOSTED], [99, 1, 6])) == [[5, 0, 0], [0, 1, 0]]
 
 
 def test_scans_and_pages_give_everything_once(store):

@@ -82,7 +82,7 @@ async def add_likes(job: ImportJob, batch: Sequence[tuple[int, tuple[str, str]]]
     cards = await job.originals(posts.values())
     likes = [(handle, cards[posts[ref]].id) for _, (handle, ref) in batch if posts.get(ref) in cards]
     users = await job.users(handle for handle, _ in likes)
-    await _link(job, Side.LIKED, [(users[handle], post) for handle, post in likes], Imported())
+    await _link(job, Side.LIKERS, [(users[handle], post) for handle, post in likes], Imported())
     for line, (_, ref) in batch:
         if ref not in posts:
             job.fail(line, Invalid(f"no imported post has the ref {ref[:80]!r}", "post"))
@@ -92,10 +92,10 @@ async def add_likes(job: ImportJob, batch: Sequence[tuple[int, tuple[str, str]]]
 
 async def _link(job: ImportJob, side: Side, pairs: Sequence[tuple[int, int]], event: Imported) -> None:
     """The store skips edges that exist, so the new ones are found by counting before and after."""
-    sources = list({source for source, _ in pairs})
-    (before,) = await job.ctx.store.counts([side], sources)
+    nodes = list({pair[side.incoming] for pair in pairs})
+    (before,) = await job.ctx.store.counts([side], nodes)
     await job.ctx.commit_past_caches([Link(side.relation, *pair, job.ctx.node.next_id()) for pair in pairs], event)
-    (after,) = await job.ctx.store.counts([side], sources)
+    (after,) = await job.ctx.store.counts([side], nodes)
     added = min(max(sum(after) - sum(before), 0), len(pairs))
     job.added += added
     job.skipped += len(pairs) - added

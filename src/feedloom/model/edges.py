@@ -63,7 +63,6 @@ class Side(Enum):
 COUNTED = (
     Side.FOLLOWING,
     Side.FOLLOWERS,
-    Side.LIKED,
     Side.LIKERS,
     Side.REPOSTED,
     Side.REPOSTERS,
