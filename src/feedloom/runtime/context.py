@@ -15,6 +15,7 @@ from feedloom.ports.files import Files
 from feedloom.ports.search import SearchIndex
 from feedloom.ports.store import Store
 from feedloom.runtime.clock import Clock
+from feedloom.runtime.foresight import foresee, standing
 from feedloom.runtime.listeners import Listeners
 from feedloom.runtime.memo import Memo, stale_keys
 from feedloom.runtime.node import Node
@@ -53,15 +54,20 @@ class Context:
     async def commit(self, changes: Sequence[Change], *events: Event) -> None:
         """Make changes durable together with their events, and drop what they make stale."""
         stale = stale_keys(changes)
-        if stale and (self.settings.cache_url or self.settings.store_url):
+        alone = not (self.settings.cache_url or self.settings.store_url)
+        if stale and not alone:
             # A shared cache may be out of reach or outlive us, and a remote store may commit after we have given up
             # on it. So a consumer invalidates once more.
             events = (*events, Staled(tuple(stale)))
+        revisions = foresee(self.memo, changes) if alone else []
         try:
             await self.log.commit(changes, self._dated(events))
+            revisions = standing(revisions)
         finally:
             with suppress(Unavailable):
                 await self.cache.invalidate(stale)
+        for table, key, _, value in revisions:
+            table.hold(key, value)
 
     async def commit_past_caches(self, changes: Sequence[Change], *events: Event) -> None:
         """For bulk loads, which have all caches dropped instead: that is cheaper than key by key."""

@@ -35,7 +35,7 @@ class Entries:
         for card, author in zip(cards, authors, strict=True):
             if author and not card.repost_of:
                 entry = made[card.id] = Entry(card.id, card, author, plainly_by=plain_author(card, author))
-                if self._cards.holds(card.id, card) and self._profiles.holds(author.id, author):
+                if self._cards.held(card.id) is card and self._profiles.held(author.id) is author:
                     self._kept[card.id] = entry
                     self._by_author.setdefault(author.id, set()).add(card.id)
             elif author and (original := originals.get(card.repost_of)):

@@ -38,8 +38,8 @@ class Table(Generic[K, V]):
         self._weight = 0
         self.dropped: Callable[[K], None] = lambda _: None  # told of each key that leaves
 
-    def holds(self, key: K, value: V) -> bool:
-        return self._values.get(key) is value
+    def held(self, key: K) -> V | None:
+        return self._values.get(key)
 
     async def one(self, key: K) -> V:
         self.lookups += 1
@@ -100,7 +100,7 @@ class Table(Generic[K, V]):
                 if self._flights.get(key) is flight:
                     del self._flights[key]
                     if loaded:
-                        self._hold(key, loaded[key])
+                        self.hold(key, loaded[key])
 
     async def _fetch(self, keys: list[K]) -> dict[K, V]:
         copies, ticket = await self._cache.recall([f"{self.name}:{key}" for key in keys])
@@ -111,7 +111,8 @@ class Table(Generic[K, V]):
                 await self._cache.keep(ticket, {f"{self.name}:{key}": msgpack.encode(found[key]) for key in missing})
         return found
 
-    def _hold(self, key: K, value: V) -> None:
+    def hold(self, key: K, value: V) -> None:
+        """For a key that is not held."""
         self._values[key] = value
         self._weight += self._weigh(value)
         while self._weight > self._budget:
