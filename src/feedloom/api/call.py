@@ -78,7 +78,7 @@ class Call(Request[Any, Any, Any]):
 
     def retry(self, *asked: object) -> Retry | None:
         """The Idempotency-Key, which belongs to the caller, with what was asked under it."""
-        if not (key := self.headers.get("idempotency-key")):
+        if not (key := dict(self.scope["headers"]).get(b"idempotency-key", b"").decode("latin-1")):
             return None
         check_length(key, limits.KEY_LENGTH, "Idempotency-Key")
         caller = self.caller

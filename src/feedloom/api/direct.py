@@ -6,12 +6,15 @@ Each is a route there too. A request that does not parse is left to it, so that 
 import re
 
 from litestar.types import HTTPScope, Receive
+from litestar.utils.scope.state import ScopeState
 from msgspec import DecodeError
 from msgspec.json import Decoder
 
 from feedloom.actions.posts import NewPost, like_post
 from feedloom.api import feed, posts, render
 from feedloom.api.call import Call, post_number
+from feedloom.model import limits
+from feedloom.model.ids import parse_id
 from feedloom.reads.callers import Caller
 from feedloom.runtime.context import Context
 
@@ -27,16 +30,29 @@ async def answer(ctx: Context, caller: Caller, scope: HTTPScope, receive: Receiv
     if method == "GET" and path == feed.PATH and (asked := feed.parse_query(scope["query_string"])):
         scope["path_template"] = path
         return 200, await feed.feed_json(ctx, await ctx.memo.viewers.one(caller.as_user().id), asked)
-    if method == "POST" and path == _POSTS:
-        scope["path_template"], scope["route_handler"] = path, posts.publish_post
-        request = Call(scope, receive)
+    if method == "POST" and path == _POSTS and (body := await _short_body(scope, receive)):
         try:
-            new = _decode_post(await request.body())
+            new = _decode_post(body)
         except DecodeError:
             return None
-        return 201, render.unmarked(ctx, await posts.publish(request, new))
+        scope["path_template"] = path
+        return 201, render.unmarked(ctx, await posts.publish(Call(scope), new))
     if method == "POST" and (liked := _LIKE.fullmatch(path)):
         scope["path_template"] = f"{_POSTS}/{{postId}}/like"
         await like_post(ctx, await ctx.memo.viewers.one(caller.as_user().id), post_number(liked[1]))
         return 204, b""
     return None
+
+
+async def _short_body(scope: HTTPScope, receive: Receive) -> bytes | None:
+    """A body of a stated length within the limit, which is left for Litestar too. Granian takes as long to say that
+    a body has ended as to hand it over, so that is not waited for.
+    """
+    length = parse_id(dict(scope["headers"]).get(b"content-length", b"").decode("latin-1"))
+    if not length or length > limits.BODY_BYTES:
+        return None
+    body = bytearray()
+    while len(body) < length and (message := await receive())["type"] == "http.request":
+        body += message["body"]
+    whole = ScopeState.from_scope(scope).body = bytes(body)
+    return whole
