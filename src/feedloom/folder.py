@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import IO
 
 from feedloom.model.errors import Refused
 
@@ -50,14 +51,12 @@ def admin_key(folder: Path) -> str:
 def serving_from(folder: Path, alone: bool, url: str) -> Iterator[None]:
     """Hold the folder's lock, which the system frees however this process ends."""
     with (folder / _LOCK).open("a+") as file:
-        try:
-            fcntl.flock(file, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not _try_lock(file, fcntl.LOCK_EX if alone else fcntl.LOCK_SH, keep=True):
             raise Refused(
                 f"another server is already running on the data folder {folder}. Two would each cache feeds that "
                 "miss the other's posts: stop it, choose another FEEDLOOM_DATA_DIR, or give both a "
                 "FEEDLOOM_STORE_URL and a FEEDLOOM_CACHE_URL"
-            ) from None
+            )
         file.truncate(0)
         file.write(url)
         file.flush()
@@ -76,7 +75,19 @@ def serves_a_cluster(folder: Path) -> bool:
 def _keeps_out(folder: Path, kind: int) -> bool:
     try:
         with (folder / _LOCK).open() as file:
+            return not _try_lock(file, kind, keep=False)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
+def _try_lock(file: IO[str], kind: int, keep: bool) -> bool:
+    """Tries take turns, so that one that only looks is never taken for a server."""
+    with Path(f"{file.name}-turn").open("a") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        try:
             fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except (FileNotFoundError, NotADirectoryError, BlockingIOError) as error:
-        return isinstance(error, BlockingIOError)
-    return False
+        except BlockingIOError:
+            return False
+        if not keep:
+            fcntl.flock(file, fcntl.LOCK_UN)
+        return True
