@@ -58,3 +58,15 @@ def test_a_read_is_not_compiled_anew_at_each_run(store):
     asked.clear()
     read(3)
     assert not asked
+
+
+def test_filling_leaves_the_indexes_as_the_migrations_made_them(store):
+    async def indexes():
+        return sorted(await store._database.fetch("SELECT sql FROM sqlite_schema WHERE type = 'index' AND sql > ''"))
+
+    async def fill():
+        async with store.filling():
+            return await indexes()
+
+    before = run(indexes())
+    assert run(fill()) != before == run(indexes())

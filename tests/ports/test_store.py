@@ -7,6 +7,7 @@ import pytest
 from feedloom.app import open_store
 from feedloom.model.changes import Job, Link, Outdated, Put, Unlink
 from feedloom.model.edges import Relation, Side
+from feedloom.model.errors import Unavailable
 from feedloom.model.ids import id_at
 from feedloom.model.records import Kind
 from feedloom.ports.store import FAR_ENDS_A_PART
@@ -98,6 +99,21 @@ def test_an_expired_record_is_missing_and_can_be_claimed_again(store):
     run(store.commit([Put(Kind.RECEIPT, "a", b"2", None)]))
     run(store.sweep())
     assert {(put.key, put.expires) for put in scanned(store.scan_records(Kind.RECEIPT))} == {("a", 0), ("c", later)}
+
+
+def test_a_store_is_whole_after_filling_even_if_an_earlier_try_failed(store):
+    async def fill(fans, fault=None):
+        async with store.filling():
+            await store.commit([Link(Relation.FOLLOW, fan, 9, at(fan)) for fan in fans])
+            if fault:
+                raise fault
+
+    with pytest.raises(Unavailable):
+        run(fill([1, 2], Unavailable("cut short")))
+    run(fill([2, 3]))
+    run(store.commit([Link(Relation.FOLLOW, 4, 9, at(4))]))
+    assert run(store.edges(Side.FOLLOWERS, [9], 9)) == [(at(fan), fan) for fan in (4, 3, 2, 1)]
+    assert run(store.counts([Side.FOLLOWERS, Side.FOLLOWING], [9, 1])) == [[4, 0], [0, 1]]
 
 
 def test_far_ends_come_whole_and_in_bounded_parts(store):

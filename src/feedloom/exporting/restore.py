@@ -67,11 +67,14 @@ async def restore_from(ctx: Context, folder: Path, progress: Progress) -> tuple[
         raise Refused("the store is not empty; restore into a new data folder, database or keyspace")
     job = _Restore(ctx, folder, manifest, progress)
     await job.commit([Put.of(Kind.META, _UNDER_WAY, name)])
-    await job.users()
-    await job.originals()
-    await job.replies_and_reposts()
-    for relation in EDGE_FILES:
-        await job.edges(relation)
+    async with ctx.store.filling():
+        await job.users()
+        await job.originals()
+        await job.replies_and_reposts()
+        for relation in EDGE_FILES:
+            await job.edges(relation)
+        progress("Indexing", 0, None)
+    progress("Indexing", 1, 1)
     # Passwords and tokens come after blocks and follows, so nobody signs in to see what those would hide.
     for kind in RECORD_FILES:
         if kind not in (Kind.USER, Kind.POST):

@@ -1,6 +1,7 @@
 """The store is the truth: records by key, time-ordered edges, their counts, and an outbox."""
 
 from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
 from msgspec import Struct
@@ -59,6 +60,11 @@ class Store(Protocol):
 
     async def recount(self) -> None:
         """Work every count out again from the edges."""
+
+    def filling(self) -> AbstractAsyncContextManager[None]:
+        """For a bulk load into a store that no one else uses. Counts and incoming sides are of no use until one
+        of these has ended without a fault.
+        """
 
     def scan_records(self, *kinds: Kind) -> AsyncIterator[list[Put]]:
         """Every record that exists throughout the scan, once, in batches and in any order. Keys come as text.

@@ -3,6 +3,7 @@ import random
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import cast
 
 from feedloom.backends.cassandra.lists import COLUMNS, OUTBOX, Bucket, read_buckets, saving
@@ -119,6 +120,9 @@ class CassandraStore:
 
         async for rows in self._session.pages(f"SELECT {COLUMNS} FROM buckets", size=50):
             await asyncio.gather(*(check(Bucket(*row)) for row in rows if row[0] != OUTBOX))
+
+    def filling(self) -> AbstractAsyncContextManager[None]:
+        return nullcontext()
 
     async def scan_records(self, *kinds: Kind) -> AsyncIterator[list[Put]]:
         select, now = "SELECT part, key, value, expires FROM records", self._now()

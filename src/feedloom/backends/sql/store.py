@@ -1,7 +1,7 @@
 import time
 from bisect import bisect_left
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from functools import cache
 
 from feedloom.backends.sql.database import Collision, Database
@@ -19,6 +19,9 @@ NODES_AT_ONCE = 16
 PATIENCE_SECONDS = 0.015  # a transaction costs as much as several of the commits in it
 # With `expires > $3` SQLite would weigh the index of expiring records, and so compile the statement anew at each run.
 _LIVE = "expires NOT BETWEEN 1 AND $3"
+_INDEX_INCOMING = (
+    f"CREATE INDEX IF NOT EXISTS edges_in ON edges (relation, target, at, source) WHERE relation < {FIRST_ONE_WAY}"
+)
 
 _Write = tuple[float, Sequence[Change], Sequence[Claimed]]
 """When it was asked for, what it changes, and the jobs that it finishes."""
@@ -28,6 +31,7 @@ class SqlStore:
     def __init__(self, database: Database, now: Callable[[], int]) -> None:
         self._database, self._now = database, now
         self._fetch = database.fetch
+        self._counting = True
         self._writes = Batcher[_Write, None](self._write, patience=PATIENCE_SECONDS)
 
     async def close(self) -> None:
@@ -44,7 +48,7 @@ class SqlStore:
             with suppress(Collision):
                 async with self._database.transaction() as transaction:
                     late = bisect_left(writes, time.monotonic() - COMMIT_MS / 2_000, key=lambda write: write[0])
-                    group = GroupCommit(self._database, transaction, self._now())
+                    group = GroupCommit(self._database, transaction, self._now(), self._counting)
                     outcomes = await group.apply([changes for _, changes, _ in writes[late:]])
                     if finished := [job.receipt for _, _, jobs in writes for job in jobs]:
                         await transaction.fetch("DELETE FROM outbox WHERE id = ANY($1)", finished)
@@ -97,6 +101,20 @@ class SqlStore:
                     f"""INSERT INTO counts (node, side, shard, n) SELECT {node}, {side.number}, 0, count(*)
                         FROM edges WHERE {where} GROUP BY {node}"""
                 )
+
+    @asynccontextmanager
+    async def filling(self) -> AsyncIterator[None]:
+        """Edges come in no order of their targets, so each would rewrite a page of that index, and one of counts."""
+        async with self._database.transaction(slow=True) as transaction:
+            await transaction.fetch("DROP INDEX IF EXISTS edges_in")
+        self._counting = False
+        try:
+            yield
+        finally:
+            self._counting = True
+        async with self._database.transaction(slow=True) as transaction:
+            await transaction.fetch(_INDEX_INCOMING)
+        await self.recount()
 
     async def scan_records(self, *kinds: Kind) -> AsyncIterator[list[Put]]:
         select = f"SELECT key, value, expires FROM records WHERE kind = $1 AND key > $2 AND {_LIVE} ORDER BY key"

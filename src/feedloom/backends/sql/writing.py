@@ -24,8 +24,8 @@ for _side in COUNTED:
 
 
 class GroupCommit:
-    def __init__(self, database: Database, transaction: Transaction, now: int) -> None:
-        self._database, self._transaction, self._now = database, transaction, now
+    def __init__(self, database: Database, transaction: Transaction, now: int, counting: bool) -> None:
+        self._database, self._transaction, self._now, self._counting = database, transaction, now, counting
         self._stored: dict[_RecordKey, bytes | None] = {}  # what conditions were checked against, if there is a row
         self._puts: dict[_RecordKey, Put] = {}
         self._claims: set[_RecordKey] = set()
@@ -76,20 +76,27 @@ class GroupCommit:
 
     async def _write(self) -> None:
         """Rows go in key order, so that transactions wait for one another instead of deadlocking."""
-        run_each, changed_by = self._transaction.run_each, self._transaction.changed_by
+        run_each = self._transaction.run_each
         kept = sorted((*key, put.value, put.expires) for key, put in self._puts.items() if put.value is not None)
         # A missing row cannot be locked. A plain insert makes the loser of a race for it collide, and look again.
         await run_each(_INSERT, [row for row in kept if row[:2] in self._claims])
         await run_each(_UPSERT, [row for row in kept if row[:2] not in self._claims])
         await run_each(_DELETE, sorted(key for key, put in self._puts.items() if put.value is None))
 
-        removed = await changed_by(_UNLINK, sorted(self._unlinks))
-        added = await changed_by(_LINK, sorted((*edge, at) for edge, at in self._links.items()))
+        removed = await self._change_edges(_UNLINK, sorted(self._unlinks))
+        added = await self._change_edges(_LINK, sorted((*edge, at) for edge, at in self._links.items()))
         deltas = _count(added)
         deltas.subtract(_count(removed))
         shard = self._database.count_shard
         await run_each(_COUNT, sorted((*key, shard, delta) for key, delta in deltas.items() if delta))
         await run_each(_ENQUEUE, self._jobs)
+
+    async def _change_edges(self, sql: str, rows: Sequence[Row]) -> Sequence[Row]:
+        """Returns the rows that are to be counted."""
+        if self._counting:
+            return await self._transaction.changed_by(sql, rows)
+        await self._transaction.run_each(sql, rows)
+        return ()
 
 
 def _count(edges: Sequence[Row]) -> Counter[tuple[int, int]]:
