@@ -102,4 +102,5 @@ FANOUT = Consumer(
     "fanout", (PostPublished, PostDeleted, Followed, Unfollowed, Imported), fan_out, pause=0.02, feeds_depend_on_it=True
 )
 AUDIENCES = Consumer("audiences", (AudienceDue,), cut_audiences, batch=50, pause=0, feeds_depend_on_it=True)
-PAGES = Consumer("pages", (PageDue,), deliver_pages, batch=250, pause=0, feeds_depend_on_it=True)
+# On a cluster a batch costs a command for every hash tag, however little it holds.
+PAGES = Consumer("pages", (PageDue,), deliver_pages, batch=250, pause=0.02, feeds_depend_on_it=True)
