@@ -52,7 +52,7 @@ async def open_context(
         enter = stack.enter_async_context
         if url is not None:
             stack.enter_context(folder.serving_from(settings.data_dir, not settings.clustered, url))
-        store = await enter(open_store(settings, clock))
+        store = await enter(open_store(settings, clock, serving=url is not None))
         installation = await installation_of(store)
         cache = await enter(open_cache(settings, clock, installation))
         subscriptions = {consumer.group: consumer.events for consumer in CONSUMERS}
@@ -84,10 +84,11 @@ async def open_context(
             await write_served(ctx)
 
 
-def open_store(settings: Settings, clock: Clock) -> AbstractAsyncContextManager[Store]:
+def open_store(settings: Settings, clock: Clock, serving: bool = False) -> AbstractAsyncContextManager[Store]:
     match _scheme(settings.store_url):
         case "":
-            return open_sqlite(settings.store_file, clock.now, (settings.memory_mb << 20) // 6)
+            # A bulk load needs room for the pages that it changes, but most commits walk the whole cache.
+            return open_sqlite(settings.store_file, clock.now, (settings.memory_mb << 20) // (48 if serving else 6))
         case "postgresql" | "postgres":
             with _extra("postgres"):
                 from feedloom.backends.postgres import open_postgres
