@@ -41,7 +41,7 @@ async def _consume(ctx: Context, consumer: Consumer, stop: asyncio.Event) -> Non
                 await asyncio.sleep(1)
             elif 0 < await work(ctx, consumer) < consumer.batch:
                 await asyncio.sleep(consumer.pause)
-                await lull(2 * consumer.pause, 0.01)
+                await lull(2 * consumer.pause, consumer.pause / 10)
             else:
                 await asyncio.sleep(0)
         except Exception as error:

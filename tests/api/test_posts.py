@@ -1,5 +1,6 @@
 import asyncio
 import json
+import random
 
 import pytest
 
@@ -25,6 +26,47 @@ def test_ids_and_cursors_survive_a_parser_that_has_only_doubles(site):
     for path in ("feed", "users/me", "users/me/posts", "/v1/timeline/home"):
         text = ann.request("GET", path, limit=1).text
         assert json.loads(text, parse_int=float) == json.loads(text)
+
+
+def test_a_post_may_come_in_pieces_with_or_without_a_length(site):
+    ann, pieces = site.user("ann"), [b'{"te', b'xt": "h', b'i"}']
+
+    async def body():
+        for piece in pieces:
+            yield piece
+
+    for headers in ({}, {"Content-Length": str(len(b"".join(pieces)))}):
+        assert ann.ok("POST", "posts", content=body(), headers=headers)["text"] == "hi"
+    pieces.pop()
+    assert ann.request("POST", "posts", content=body(), headers=headers).status_code == 400
+
+
+def test_a_new_post_and_a_like_are_shown_without_being_loaded(site):
+    ann, viv = site.users("ann", "viv")
+    viv.follow(ann)
+    post = ann.post()
+    assert viv.get("feed")["items"][0]["likeCount"] == 0
+    viv.act("like", post)
+    (item,) = viv.get("feed")["items"]
+    assert (item["likeCount"], item["likedByMe"]) == (1, True)
+    assert (site.ctx.memo.cards.misses, site.ctx.memo.marks.misses) == (0, 1)
+
+
+@pytest.mark.parametrize("recent_marks", [1, 500])
+def test_cached_likes_stay_exact_through_repeats_and_races(site, monkeypatch, recent_marks):
+    monkeypatch.setattr(loading, "RECENT_MARKS", recent_marks)
+    users, rng = site.users("ann", "bob"), random.Random(1)
+    paths = [f"posts/{users[0].post()}" for _ in range(3)]
+
+    def shown():
+        return [user.get(path) for user in users for path in paths]
+
+    for _ in range(60):
+        acts = [(rng.choice(users), rng.choice(["POST", "POST", "DELETE"]), rng.choice(paths)) for _ in range(3)]
+        together(*(user.send(method, f"{path}/like") for user, method, path in rng.choices(acts, k=rng.randint(1, 3))))
+        cached = shown()
+        site.wipe_caches()
+        assert cached == shown()
 
 
 def test_length_is_counted_as_a_person_would(make_site):

@@ -4,6 +4,7 @@ Each is a route there too. A request that does not parse is left to it, so that 
 """
 
 import re
+from typing import Any
 
 from litestar.types import HTTPScope, Receive
 from litestar.utils.scope.state import ScopeState
@@ -30,7 +31,7 @@ async def answer(ctx: Context, caller: Caller, scope: HTTPScope, receive: Receiv
     if method == "GET" and path == feed.PATH and (asked := feed.parse_query(scope["query_string"])):
         scope["path_template"] = path
         return 200, await feed.feed_json(ctx, await ctx.memo.viewers.one(caller.as_user().id), asked)
-    if method == "POST" and path == _POSTS and (body := await _short_body(scope, receive)):
+    if method == "POST" and path == _POSTS and (body := await _sized_body(scope, receive)):
         try:
             new = _decode_post(body)
         except DecodeError:
@@ -44,15 +45,19 @@ async def answer(ctx: Context, caller: Caller, scope: HTTPScope, receive: Receiv
     return None
 
 
-async def _short_body(scope: HTTPScope, receive: Receive) -> bytes | None:
-    """A body of a stated length within the limit, which is left for Litestar too. Granian takes as long to say that
-    a body has ended as to hand it over, so that is not waited for.
+async def _sized_body(scope: HTTPScope, receive: Receive) -> bytes | None:
+    """A body of a stated length within the limit, which is kept for Litestar too.
+
+    Granian takes as long to say that a body has ended as to hand it over, so that is not waited for.
     """
     length = parse_id(dict(scope["headers"]).get(b"content-length", b"").decode("latin-1"))
     if not length or length > limits.BODY_BYTES:
         return None
     body = bytearray()
-    while len(body) < length and (message := await receive())["type"] == "http.request":
-        body += message["body"]
+    more = True
+    while more and len(body) < length:
+        message: Any = await receive()
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
     whole = ScopeState.from_scope(scope).body = bytes(body)
     return whole

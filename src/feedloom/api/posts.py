@@ -7,7 +7,6 @@ from feedloom.actions import posts
 from feedloom.actions.posts import NewPost, PostEdit
 from feedloom.api import render, shapes
 from feedloom.api.call import CREATES, LIMIT, Call, Cursor, Limit, Me, PostId, UserName, json_response, post_number
-from feedloom.model import limits
 from feedloom.model.views import Entry
 from feedloom.reads.posts import ancestors_of, find_post, likes_of, posts_of, replies_to
 from feedloom.rules.cursors import parse_position
@@ -19,7 +18,7 @@ async def publish(request: Call, new: NewPost) -> Entry:
     return Entry(card.id, card, author)
 
 
-@post("/posts", opt=CREATES, request_max_body_size=limits.BODY_BYTES)  # also when it is called directly
+@post("/posts", opt=CREATES)
 async def publish_post(request: Call, data: JSONBody[NewPost]) -> Response[shapes.Post]:
     return json_response(render.unmarked(request.ctx, await publish(request, data)))
 

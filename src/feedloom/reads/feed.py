@@ -53,7 +53,7 @@ def _unsettled(page: Page[Entry], supply: Supply, settled: int) -> list[int]:
     """What a poll need not bring: the page's own entries, and those below it, which are for the next page to show."""
     if not page.items or page.items[0].id <= settled:
         return []
-    ids = [entry.id for entry in page.items]
+    ids = [entry.id for entry in page.items if entry.id > settled]
     room = REMEMBERED - len(ids)
     if page.position > settled and room > 0 and (below := merge.newest(supply.windows, page.position, room)):
         ids += below[0]

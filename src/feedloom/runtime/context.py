@@ -97,6 +97,6 @@ class Consumer:
     events: tuple[type[Event], ...]
     apply: Callable[[Context, list[Event]], Awaitable[None]]
     batch: int = 500
-    pause: float = 0.1  # seconds of rest after a batch that was not full, so that the next one is fuller
+    pause: float = 0.1  # seconds of rest after a batch that was not full; up to thrice that while the process is busy
     feeds_depend_on_it: bool = False
     runs_here: Callable[[Context], bool] = lambda _: True

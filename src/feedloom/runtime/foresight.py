@@ -27,27 +27,28 @@ class Revision(NamedTuple):
 
 
 def foresee(memo: Memo, changes: Sequence[Change]) -> list[Revision]:
-    """Asked before the commit. The answer stands if every old value is still held after it."""
+    """Asked before the commit, of a new post or a like."""
     for pair in pairwise(changes):
         match pair:
             case Put(Kind.POST, int(post), bytes(record)), Link(Relation.AUTHORED):
                 return [Revision(memo.cards, post, None, decode(record, type=Card))]
     match changes:
         case [Link(Relation.LIKE, user, post)]:
-            card, marks = memo.cards.held(post), memo.marks.held(user)
-            if (
-                card
-                and marks
-                and post > marks.floor
-                and post not in marks.liked
-                and len(marks.liked) < 2 * RECENT_MARKS
-            ):
-                return [
-                    Revision(memo.cards, post, card, replace(card, likes=card.likes + 1)),
-                    Revision(memo.marks, user, marks, replace(marks, liked=marks.liked | {post})),
-                ]
+            return _liking(memo, user, post)
     return []
 
 
+def _liking(memo: Memo, user: int, post: int) -> list[Revision]:
+    """Only if the user's marks show that the like is a new one."""
+    card, marks = memo.cards.held(post), memo.marks.held(user)
+    if not card or not marks or post <= marks.floor or post in marks.liked or len(marks.liked) >= 2 * RECENT_MARKS:
+        return []
+    return [
+        Revision(memo.cards, post, card, replace(card, likes=card.likes + 1)),
+        Revision(memo.marks, user, marks, replace(marks, liked=marks.liked | {post})),
+    ]
+
+
 def standing(revisions: list[Revision]) -> list[Revision]:
+    """Asked after the commit. None stands if another commit has touched one of the values meanwhile."""
     return revisions if all(each.table.held(each.key) is each.old for each in revisions) else []
