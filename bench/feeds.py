@@ -29,6 +29,8 @@ def embedded(work: Path, options: Namespace) -> Iterator[Row]:
         posts = median(_posts(site, work, options) for _ in range(options.rounds))
         yield "durable posts, consumers keeping up", f"{posts:,.0f}/s", "1,700/s"
         yield _likes(site, work, options)
+        lively = _lively(site, work, options)
+        yield "home page of reposts and replies too", f"{lively.rate:,.0f}/s: {lively.rate / theirs.rate:.1f}×", ""
         seconds, _ = site.run("verify", "--sample", 500)
         yield "verify, 500 users", f"no difference, {seconds:.0f} s", "no difference"
         yield "peak memory of the server, embedded", f"{site.peak_mb():,.0f} MB", "under 1,500 MB"
@@ -149,3 +151,20 @@ def _likes(site: Feedloom, work: Path, options: Namespace) -> Row:
     rates = [(rate([recent[n]]), rate(recent)) for n in range(1 + options.rounds)][1:]
     one, spread = (median(each) for each in zip(*rates, strict=True))
     return "likes on one post", f"{one:,.0f}/s: {one / spread:.0%} of spread likes ({spread:,.0f}/s)", "80%"
+
+
+def _lively(site: Feedloom, work: Path, options: Namespace) -> Load:
+    """Read-only, once the newest entries are three tenths reposts and two tenths replies."""
+    rng, recent = random.Random(options.seed), _recent_posts(site, work)
+
+    def act(post: dict) -> tuple:
+        other, author, body = rng.choice(recent), post["author"], {"text": post["text"]}
+        calls = ("posts", author, body), (f"posts/{other}/repost", author), ("posts", author, body | {"replyTo": other})
+        return "POST", *rng.choices(calls, [5, 3, 2])[0]
+
+    site.each(map(act, _sample_posts(work, 30_000, options.seed)))
+    site.settle()
+    _recent_posts(site, work)
+    time.sleep(10)  # until the horizon has passed them
+    url, tokens = f"{site.url}/api/v1/feed", work / "tokens.txt"
+    return middle([wrk(url, "readers.lua", tokens, options.seconds) for _ in range(1 + options.rounds)][1:])

@@ -69,6 +69,40 @@ def test_cached_likes_stay_exact_through_repeats_and_races(site, monkeypatch, re
         assert cached == shown()
 
 
+@pytest.mark.parametrize("data", [None, "too long to be kept with each repost " * 60])
+def test_a_cached_repost_follows_its_post_and_both_people(site, data):
+    ann, bob, viv = site.users("ann", "bob", "viv")
+    viv.follow(bob)
+    post = ann.post(data=data)
+    bob.act("repost", post)
+    site.settle()
+
+    def shown():
+        first, again = (viv.get("feed")["items"] for _ in range(2))
+        assert first == again
+        return first[0] if first else None
+
+    assert shown()["text"] == "hello"
+    ann.ok("PATCH", f"posts/{post}", {"text": "edited"})
+    assert shown()["text"] == "edited"
+    viv.act("like", post)
+    assert (shown()["likeCount"], shown()["likedByMe"], bob.get("feed")["items"][0]["likedByMe"]) == (1, True, False)
+    for user, role in (ann, "author"), (bob, "repostedBy"):
+        user.ok("PATCH", "users/me", {"name": "Renamed"})
+        assert shown()[role]["name"] == "Renamed"
+        for hidden in (True, False):
+            viv.act("mute", user, undo=not hidden)
+            assert (shown() is None) == hidden
+        for hidden in (True, False):
+            site.admin.ok("POST" if hidden else "DELETE", f"users/{user.id}/suspension")
+            assert (shown() is None) == hidden
+    for hidden in (True, False):
+        ann.ok("PATCH", "users/me", {"private": hidden})
+        assert (shown() is None) == hidden
+    ann.ok("DELETE", f"posts/{post}")
+    assert shown() is None
+
+
 def test_length_is_counted_as_a_person_would(make_site):
     ann = make_site(max_post_length=25).user("ann")
     ann.post("👩‍👩‍👧" * 25)

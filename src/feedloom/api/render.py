@@ -15,6 +15,7 @@ from feedloom.reads.posts import marks_on
 from feedloom.reads.users import Account
 from feedloom.rules.text import entities
 from feedloom.runtime.context import Context
+from feedloom.runtime.entries import REPOST_BYTES
 
 _ENDINGS = [
     [b',"likedByMe":%b,"repostedByMe":%b}' % (liked, reposted) for reposted in (b"false", b"true")]
@@ -90,9 +91,9 @@ async def posts(ctx: Context, viewer: Viewer, entries: Sequence[Entry]) -> bytes
     liked, reposted = await marks_on(ctx, viewer, entries)
     return b",".join(
         [
-            entry.json
-            if entry.json and not ((liked and entry.id in liked) or (reposted and entry.id in reposted))
-            else unmarked(ctx, entry)[: -len(_UNMARKED)] + _ENDINGS[entry.post.id in liked][entry.post.id in reposted]
+            unmarked(ctx, entry)[: -len(_UNMARKED)] + _ENDINGS[post in liked][post in reposted]
+            if ((post := (entry.original or entry).id) in liked or (reposted and post in reposted))
+            else entry.json or unmarked(ctx, entry)
             for entry in entries
         ]
     )
@@ -106,12 +107,15 @@ def listing(items: bytes, cursor: object, more_fields: bytes = b"") -> bytes:
 
 def unmarked(ctx: Context, entry: Entry) -> bytes:
     """The entry for a viewer who has neither liked nor reposted it."""
+    if entry.json:
+        return entry.json
     if entry.original and entry.reposter:
         repost = b',"repostedBy":%b,"repostId":"%d"' % (_author_json(ctx, entry.reposter), entry.id)
-        return unmarked(ctx, entry.original)[: -len(_UNMARKED)] + repost + _UNMARKED
-    if not entry.json:
-        fixed = encode(content(ctx, entry.post))[:-1]
-        entry.json = b'%b,"author":%b%b' % (fixed, _author_json(ctx, entry.author), _UNMARKED)
+        whole = unmarked(ctx, entry.original)[: -len(_UNMARKED)] + repost + _UNMARKED
+        entry.json = whole if len(whole) <= REPOST_BYTES else b""
+        return whole
+    fixed = encode(content(ctx, entry.post))[:-1]
+    entry.json = b'%b,"author":%b%b' % (fixed, _author_json(ctx, entry.author), _UNMARKED)
     return entry.json
 
 

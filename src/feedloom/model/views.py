@@ -37,7 +37,7 @@ class Entry(Struct, gc=False):
     author: Profile
     reposter: Profile | None = None
     original: "Entry | None" = None
-    plainly_by: int = 0  # the author, if following them and not shunning them is all that it takes to be shown this
+    plainly_by: int = 0  # the sender, if following them and shunning no one here is all that it takes to see this
     json: bytes = b""  # rendered on first use
 
     @property

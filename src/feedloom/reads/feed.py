@@ -42,10 +42,11 @@ def _unrepeated(entries: list[Entry], reposted: dict[int, int]) -> dict[int, Ent
     """`reposted` has the posts that have come as reposts, each with its place."""
     shown = {}
     for entry in entries:
-        if not reposted or entry.post.id not in reposted:
+        original = entry.original
+        if not reposted or (original or entry).id not in reposted:
             shown[entry.id] = entry
-            if entry.reposter is not None:
-                reposted[entry.post.id] = entry.id
+            if original:
+                reposted[original.id] = entry.id
     return shown
 
 

@@ -1,6 +1,6 @@
 """Who sees what. Every surface asks here; a post whose author or original is missing never becomes an `Entry`."""
 
-from feedloom.model.records import Post, User
+from feedloom.model.records import User
 from feedloom.model.views import Entry, Viewer
 
 
@@ -39,9 +39,12 @@ def belongs_in_feed(viewer: Viewer, entry: Entry) -> bool:
     return welcomes(viewer, entry)
 
 
-def plain_author(post: Post, author: User) -> int:
-    """The author, if the post belongs in the feed of everyone who follows and does not shun them; otherwise 0."""
-    return 0 if author.suspended or post.reply_to_author not in (0, author.id) else author.id
+def plain_sender(entry: Entry) -> int:
+    """The sender, if the entry belongs in the feed of all who follow them and shun no one in it; otherwise 0."""
+    author, reposter = entry.author, entry.reposter
+    if reposter:
+        return 0 if author.suspended or author.private or reposter.suspended else reposter.id
+    return 0 if author.suspended or entry.post.reply_to_author not in (0, author.id) else author.id
 
 
 def in_feed(viewer: Viewer, entries: list[Entry]) -> list[Entry]:
@@ -50,6 +53,9 @@ def in_feed(viewer: Viewer, entries: list[Entry]) -> list[Entry]:
     return [
         entry
         for entry in entries
-        if (entry.plainly_by in following and not (shunned and entry.plainly_by in shunned))
+        if (
+            entry.plainly_by in following
+            and not (shunned and (entry.plainly_by in shunned or entry.author.id in shunned))
+        )
         or belongs_in_feed(viewer, entry)
     ]

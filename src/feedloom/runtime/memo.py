@@ -11,7 +11,7 @@ from feedloom.model.views import Card, Celebrities, Marks, Profile, Totals, View
 from feedloom.ports.cache import Cache
 from feedloom.ports.store import Store
 from feedloom.runtime import loading
-from feedloom.runtime.entries import Entries
+from feedloom.runtime.entries import REPOST_BYTES, Entries
 from feedloom.runtime.table import K, Table
 
 V = TypeVar("V")
@@ -109,6 +109,8 @@ class Memo:
 def _card_weight(card: Card | None) -> int:
     if card is None:
         return 100
+    if card.repost_of:
+        return 900 + REPOST_BYTES
     return 1_150 + 4 * (len(card.text) + len(card.data)) + sum(700 + 4 * len(file.alt) for file in card.media)
 
 
