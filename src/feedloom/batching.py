@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Generator, Sequence
+from types import coroutine
 from typing import Generic, TypeVar
 
 from feedloom.model.errors import Unavailable
@@ -11,6 +12,12 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 MOST_WAITING = 20_000
+
+
+@coroutine
+def fall_in() -> Generator[None, None, None]:
+    """Let concurrent requests get this far too. A stage run for many in a row stays in the processor's caches."""
+    yield
 
 
 async def lull(most_seconds: float, step_seconds: float) -> None:

@@ -9,6 +9,7 @@ from msgspec.json import encode
 
 from feedloom.actions.once import Retry
 from feedloom.api import render, shapes
+from feedloom.batching import fall_in
 from feedloom.model import limits
 from feedloom.model.errors import Forbidden, NotFound
 from feedloom.model.ids import parse_id
@@ -91,6 +92,7 @@ class Call(Request[Any, Any, Any]):
         return json_response(await render.posts(self.ctx, self.viewer, [entry]))
 
     async def post_list(self, page: Page[Entry]) -> Response[Any]:
+        await fall_in()
         items = await render.posts(self.ctx, self.viewer, page.items)
         return json_response(render.listing(items, page.position if page.more else None))
 

@@ -12,6 +12,7 @@ from msgspec.json import encode
 
 from feedloom.api import render, shapes
 from feedloom.api.call import LIMIT, Call, Cursor, Limit, json_response
+from feedloom.batching import fall_in
 from feedloom.model import limits
 from feedloom.model.errors import Invalid
 from feedloom.model.ranking import FEATURES
@@ -60,6 +61,7 @@ async def feed_json(ctx: Context, viewer: Viewer, query: FeedQuery) -> bytes:
     if query.order == "top":
         return await _top_json(ctx, viewer, query)
     page = await latest_page(ctx, viewer, query)
+    await fall_in()
     more_fields = b',"sinceCursor":"%b"%b' % (str(page.since).encode(), b',"partial":true' if page.partial else b"")
     return render.listing(await render.posts(ctx, viewer, page.entries), page.next, more_fields)
 

@@ -1,7 +1,6 @@
 """The ASGI application: admission first, then the busiest routes directly and any other through Litestar."""
 
 import secrets
-from collections.abc import Awaitable
 from functools import partial
 from itertools import count
 from time import perf_counter
@@ -39,6 +38,7 @@ from feedloom.api.admission import GUARDED, admit
 from feedloom.api.call import Call
 from feedloom.api.cors import allow_origins
 from feedloom.api.problems import problem_response
+from feedloom.batching import fall_in
 from feedloom.logs import REQUEST_ID
 from feedloom.model import limits
 from feedloom.model.errors import Invalid
@@ -90,6 +90,7 @@ def gateway(ctx: Context, routes: Litestar) -> ASGIApp:
             answer = None
             if scope["path"].startswith(GUARDED):
                 caller = scope["state"]["caller"] = await admit(ctx, scope)
+                await fall_in()
                 if (answer := await direct.answer(ctx, caller, scope, receive)) is None:
                     scope["state"]["viewer"] = await viewer_of(ctx, caller)
             if answer is None:
@@ -114,11 +115,12 @@ def _prepare(ctx: Context, scope: HTTPScope) -> None:
         raise Invalid(f"over the limit of {limits.QUERY_BYTES:,} bytes", "query")
 
 
-def _send_recorded(ctx: Context, scope: HTTPScope, began: float, send: Send, message: Message) -> Awaitable[None]:
+async def _send_recorded(ctx: Context, scope: HTTPScope, began: float, send: Send, message: Message) -> None:
     if message["type"] == _START:
+        await fall_in()
         _record(ctx, scope, message["status"], perf_counter() - began)
         message["headers"] = [*message["headers"], (b"x-request-id", REQUEST_ID.get())]
-    return send(message)
+    await send(message)
 
 
 def _record(ctx: Context, scope: HTTPScope, status: int, seconds: float) -> None:
