@@ -6,7 +6,9 @@ import subprocess
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count
 from pathlib import Path
 from statistics import median
 
@@ -24,13 +26,15 @@ def embedded(work: Path, options: Namespace) -> Iterator[Row]:
         ours, theirs = _home_pages(site, rival, work, options)
         yield "home page, embedded", _compared(ours, theirs, "sql_join.py"), "5×, lower p99"
         yield from _cold_readers(site, work)
-        mixed = middle([_mixed(site, work, options, seed) for seed in range(options.rounds)])
-        yield "home pages with 10% posts and likes", f"{mixed.rate:,.0f}/s: {mixed.rate / theirs.rate:.1f}×", "3×"
+        read_only = partial(_reading, rival, work / "readers.txt", options)
+        mixed = _in_turns(options.rounds, partial(_mixed, site, work, options, count(options.seed * 100)), read_only)
+        yield "home pages with 10% posts and likes", _compared(*mixed, "sql_join.py, read-only"), "3×"
         posts = median(_posts(site, work, options) for _ in range(options.rounds))
         yield "durable posts, consumers keeping up", f"{posts:,.0f}/s", "1,700/s"
         yield _likes(site, work, options)
-        lively = _lively(site, work, options)
-        yield "home page of reposts and replies too", f"{lively.rate:,.0f}/s: {lively.rate / theirs.rate:.1f}×", ""
+        _repost_and_reply(site, work, options)
+        lively = _in_turns(options.rounds, partial(_reading, site.url, work / "tokens.txt", options), read_only)
+        yield "home page of reposts and replies too", _compared(*lively, "sql_join.py, without them"), ""
         seconds, _ = site.run("verify", "--sample", 500)
         yield "verify, 500 users", f"no difference, {seconds:.0f} s", "no difference"
         yield "peak memory of the server, embedded", f"{site.peak_mb():,.0f} MB", "under 1,500 MB"
@@ -72,12 +76,21 @@ def _home_pages(site: Feedloom, rival: str, work: Path, options: Namespace) -> t
         theirs = site.http.get(f"{rival}/api/v1/feed", headers={"Authorization": f"Bearer {reader}"}).json()
         assert [item["text"] for item in json.loads(page)["items"]] == [item["text"] for item in theirs["items"]]
     site.settle()
-    rivals = (site.url, work / "tokens.txt"), (rival, work / "readers.txt")
-    rounds = [
-        [wrk(f"{url}/api/v1/feed", "readers.lua", tokens, options.seconds) for url, tokens in rivals]
-        for _ in range(1 + options.rounds)
-    ]
-    return middle([ours for ours, _ in rounds[1:]]), middle([theirs for _, theirs in rounds[1:]])
+    rivals = (
+        partial(_reading, site.url, work / "tokens.txt", options),
+        partial(_reading, rival, work / "readers.txt", options),
+    )
+    _in_turns(1, *rivals)
+    return _in_turns(options.rounds, *rivals)
+
+
+def _reading(url: str, tokens: Path, options: Namespace) -> Load:
+    return wrk(f"{url}/api/v1/feed", "readers.lua", tokens, options.seconds)
+
+
+def _in_turns(rounds: int, ours: Callable[[], Load], theirs: Callable[[], Load]) -> tuple[Load, Load]:
+    pairs = [(ours(), theirs()) for _ in range(rounds)]
+    return middle([first for first, _ in pairs]), middle([second for _, second in pairs])
 
 
 def _compared(ours: Load, theirs: Load, name: str) -> str:
@@ -87,9 +100,9 @@ def _compared(ours: Load, theirs: Load, name: str) -> str:
     )
 
 
-def _sample_posts(work: Path, count: int, seed: int) -> list[dict]:
+def _sample_posts(work: Path, size: int, seed: int) -> list[dict]:
     lines = (work / "posts.jsonl").read_text().splitlines()
-    return [json.loads(line) for line in random.Random(seed).choices(lines, k=count)]
+    return [json.loads(line) for line in random.Random(seed).choices(lines, k=size)]
 
 
 def _cold_readers(site: Feedloom, work: Path) -> Iterator[Row]:
@@ -120,8 +133,9 @@ def _recent_posts(site: Feedloom, work: Path) -> list[str]:
     return sorted({item["postId"] for page in pages for item in json.loads(page)["items"]})
 
 
-def _mixed(site: Feedloom, work: Path, options: Namespace, seed: int) -> Load:
+def _mixed(site: Feedloom, work: Path, options: Namespace, seeds: Iterator[int]) -> Load:
     """Counts only the home pages."""
+    seed = next(seeds)
     rng, tokens, recent = random.Random(seed), (work / "tokens.txt").read_text().split(), _recent_posts(site, work)
     requests = []
     for post in _sample_posts(work, 5_000, seed):
@@ -153,8 +167,8 @@ def _likes(site: Feedloom, work: Path, options: Namespace) -> Row:
     return "likes on one post", f"{one:,.0f}/s: {one / spread:.0%} of spread likes ({spread:,.0f}/s)", "80%"
 
 
-def _lively(site: Feedloom, work: Path, options: Namespace) -> Load:
-    """Read-only, once the newest entries are three tenths reposts and two tenths replies."""
+def _repost_and_reply(site: Feedloom, work: Path, options: Namespace) -> None:
+    """Makes the newest entries three tenths reposts and two tenths replies."""
     rng, recent = random.Random(options.seed), _recent_posts(site, work)
 
     def act(post: dict) -> tuple:
@@ -164,7 +178,5 @@ def _lively(site: Feedloom, work: Path, options: Namespace) -> Load:
 
     site.each(map(act, _sample_posts(work, 30_000, options.seed)))
     site.settle()
-    _recent_posts(site, work)
+    site.each(("GET", "feed", reader) for reader in (work / "readers.txt").read_text().split())
     time.sleep(10)  # until the horizon has passed them
-    url, tokens = f"{site.url}/api/v1/feed", work / "tokens.txt"
-    return middle([wrk(url, "readers.lua", tokens, options.seconds) for _ in range(1 + options.rounds)][1:])
