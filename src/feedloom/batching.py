@@ -12,6 +12,7 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 MOST_WAITING = 20_000
+WORTH_A_TRIP = 16  # to wait for more saves next to nothing for each, and leaves no one to serve during the trip
 
 
 @coroutine
@@ -20,10 +21,10 @@ def fall_in() -> Generator[None, None, None]:
     yield
 
 
-async def lull(most_seconds: float, step_seconds: float) -> None:
-    """Wait for a step of time in which this process is mostly idle, or until the most has passed."""
+async def lull(most_seconds: float, step_seconds: float, enough: Callable[[], bool] = lambda: False) -> None:
+    """Wait for a step of time in which this process is mostly idle, until there is enough, or for the most."""
     deadline = time.monotonic() + most_seconds
-    while (began := time.monotonic()) < deadline:
+    while (began := time.monotonic()) < deadline and not enough():
         used = time.process_time()
         await asyncio.sleep(step_seconds)
         if time.process_time() - used < (time.monotonic() - began) / 2:
@@ -33,7 +34,7 @@ async def lull(most_seconds: float, step_seconds: float) -> None:
 class Batcher(Generic[In, Out]):
     """Runs one batch at a time. A call joins a batch that starts after it, so it sees all that came before it.
 
-    With `patience`, in seconds, a batch that follows a shared one first waits for a lull. A lone caller never waits.
+    With `patience`, in seconds, a small batch that follows a shared one waits for a lull. A lone caller never waits.
     """
 
     def __init__(
@@ -60,8 +61,8 @@ class Batcher(Generic[In, Out]):
 
     async def _drain(self) -> None:
         while self._waiting:
-            if self._patience and self._shared and len(self._waiting) < self._most:
-                await lull(self._patience, 0.001)
+            if self._patience and self._shared:
+                await lull(self._patience, 0.001, lambda: len(self._waiting) >= WORTH_A_TRIP)
             batch = self._waiting[: self._most]
             del self._waiting[: self._most]
             self._shared = len(batch) > 1
